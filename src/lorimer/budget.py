@@ -1,0 +1,142 @@
+"""Hard caps on what a run spends."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from lorimer.errors import OverBudget, Stopped
+from lorimer.records import Usage
+
+
+class Amount(NamedTuple):
+    """So much of each thing that a budget can cap, but time."""
+
+    cost: float = 0.0
+    tokens: float = 0
+    rollouts: float = 0
+
+    @classmethod
+    def of(cls, usage: Usage, rollouts: int = 0) -> Amount:
+        return cls(usage.cost or 0.0, usage.tokens, rollouts)
+
+    def plus(self, other: Amount, times: float = 1) -> Amount:
+        return Amount(self[0] + times * other[0], self[1] + times * other[1], self[2] + times * other[2])
+
+
+@dataclass(frozen=True)
+class Caps:
+    cost: float | None = None
+    tokens: float | None = None
+    rollouts: float | None = None
+    seconds: float | None = None
+
+    def shares(self, amount: Amount, seconds: float = 0.0) -> dict[str, float]:
+        """The part of each cap that an amount is, by the option that sets the cap."""
+        caps = {"cost": self.cost, "tokens": self.tokens, "rollouts": self.rollouts, "time": self.seconds}
+        used = zip(caps.items(), (*amount, seconds), strict=True)
+        return {f"--max-{name}": value / cap for (name, cap), value in used if cap}
+
+    def share(self, amount: Amount, seconds: float = 0.0) -> float:
+        return max(self.shares(amount, seconds).values(), default=0.0)
+
+
+class Budget:
+    """The one account of a run. Nothing is paid for without a reservation here."""
+
+    def __init__(self, caps: Caps, on_change: Callable[[Budget], None] | None = None) -> None:
+        self.caps = caps
+        self.usage = Usage()
+        self.rollouts = 0
+        self.reserved = Amount()
+        self.stopped = threading.Event()
+        self._aside, self._aside_seconds = Amount(), 0.0
+        self._started = time.monotonic()
+        self._on_change = on_change
+        self._changed = threading.Condition()
+        self._in_flight = 0
+
+    @property
+    def spent(self) -> Amount:
+        return Amount.of(self.usage, self.rollouts)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def restore(self, usage: Usage, rollouts: int, seconds: float) -> None:
+        self.usage, self.rollouts, self._started = usage, rollouts, time.monotonic() - seconds
+
+    def set_aside(self, amount: Amount, seconds: float = 0.0) -> None:
+        """Put part of the budget out of reach, in place of what was set aside before."""
+        self._aside, self._aside_seconds = amount, seconds
+
+    def left(self, after: Amount = Amount(), seconds: float = 0.0) -> float:  # noqa: B008
+        """The share of the tightest cap that is neither spent nor set aside, after a further amount."""
+        return 1 - self.caps.share(self.spent.plus(self._aside).plus(after), self._time_taken() + seconds)
+
+    def reserve(self, amount: Amount) -> None:
+        """Hold an amount until `settle`. Waits for other reservations, and raises if even that cannot help."""
+        with self._changed:
+            while True:
+                if self.stopped.is_set():
+                    raise Stopped("The run was stopped.")
+                if self._fits(amount.plus(self.reserved)):
+                    break
+                if not self._in_flight or not self._fits(amount):
+                    shares = self.caps.shares(self.spent.plus(self._aside).plus(amount), self._time_taken())
+                    raise OverBudget(f"The budget is used up: {max(shares, key=shares.__getitem__)} is reached.")
+                self._changed.wait(0.5)
+            self.reserved = self.reserved.plus(amount)
+            self._in_flight += 1
+            if self._on_change:
+                self._on_change(self)
+
+    def settle(self, reserved: Amount, usage: Usage, rollouts: int = 0) -> None:
+        """Replace a reservation with what was really used."""
+        with self._changed:
+            self._in_flight -= 1
+            self.reserved = self.reserved.plus(reserved, -1) if self._in_flight else Amount()
+            self.usage = self.usage.plus(usage)
+            self.rollouts += rollouts
+            if self._on_change:
+                self._on_change(self)
+            self._changed.notify_all()
+
+    def _time_taken(self) -> float:
+        return self.seconds + self._aside_seconds
+
+    def _fits(self, more: Amount) -> bool:
+        caps, aside, usage = self.caps, self._aside, self.usage
+        return (
+            (caps.cost is None or (usage.cost or 0.0) + aside.cost + more.cost <= caps.cost)
+            and (caps.tokens is None or usage.tokens + aside.tokens + more.tokens <= caps.tokens)
+            and (caps.rollouts is None or self.rollouts + aside.rollouts + more.rollouts <= caps.rollouts)
+            and (caps.seconds is None or self._time_taken() < caps.seconds)
+        )
+
+
+class Meter:
+    """The account of one job: a rollout, a diagnosis or a proposal."""
+
+    def __init__(self, budget: Budget, *, rollout: bool = False) -> None:
+        self.budget = budget
+        self.usage = Usage()
+        self._uncounted = int(rollout)
+        self._lock = threading.Lock()
+
+    def reserve(self, ceiling: Usage) -> Amount:
+        """Hold the most that one call can use, or raise `OverBudget`. Always follow with `settle`."""
+        with self._lock:
+            rollouts, self._uncounted = self._uncounted, 0  # A rollout counts from its first live call.
+        amount = Amount.of(ceiling, rollouts)
+        self.budget.reserve(amount)
+        return amount
+
+    def settle(self, reserved: Amount, usage: Usage) -> None:
+        with self._lock:
+            self.usage = self.usage.plus(usage)
+        self.budget.settle(reserved, usage, int(reserved.rollouts))
