@@ -1,0 +1,1 @@
+"""Paired tests, intervals and power. Nothing here does I/O."""

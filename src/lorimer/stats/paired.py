@@ -1,0 +1,62 @@
+"""The paired test. Arrays hold one value per unit on their last axis, so one call can serve many tests."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+MIN_UNITS = 5
+"""With fewer units, the interval spans nearly every possible gain."""
+
+
+class Interval(NamedTuple):
+    mean: Floats
+    low: Floats
+    high: Floats
+
+
+def error_rate(look: int = 1) -> float:
+    """The chance allowed on each side of the interval at one look. All looks together stay within 5%."""
+    return 0.05 * 0.5**look
+
+
+def critical(units: ArrayLike, error: ArrayLike) -> Floats:
+    """The t statistic that so many units exceed by chance at this error rate."""
+    from scipy.special import stdtrit
+
+    return np.asarray(-stdtrit(np.asarray(units, dtype=float) - 1, np.asarray(error, dtype=float)))
+
+
+def half_width(squares: ArrayLike, units: ArrayLike, error: float, span: float = 1.0) -> Floats:
+    """Half the interval, from the sum of squared deviations of differences between scores that lie within `span`."""
+    n = np.asarray(units, dtype=float)
+    # One more difference of full size stands in for the rare large change that a small sample tends to miss.
+    return np.asarray(critical(n, error) * np.sqrt((np.asarray(squares) + span**2) / (n * (n - 1))))
+
+
+def interval(differences: ArrayLike, error: float = error_rate(), span: float = 1.0) -> Interval:
+    values = np.asarray(differences, dtype=float)
+    units = values.shape[-1]
+    mean = values.mean(axis=-1)
+    half = half_width(values.var(axis=-1) * units, units, error, span)
+    return Interval(mean, np.maximum(mean - half, -span), np.minimum(mean + half, span))
+
+
+def best_of(rewards: Sequence[float], attempts: float, floor: float = 0.0) -> float:
+    """The expected best reward of so many attempts at one task. Past the attempts seen, it is an upper bound."""
+    ranked = sorted(rewards)
+
+    def expected(draws: int) -> float:
+        if not draws:
+            return floor
+        return sum(reward * comb(rank, draws - 1) for rank, reward in enumerate(ranked)) / comb(len(ranked), draws)
+
+    # No attempt adds more than the one before it, so the last step seen bounds all later ones.
+    below = min(int(attempts), len(ranked) - 1)
+    return expected(below) + (attempts - below) * (expected(below + 1) - expected(below))
