@@ -78,12 +78,18 @@ class Budget:
         """The share of the tightest cap that is neither spent nor set aside, after a further amount."""
         return 1 - self.caps.share(self.spent.plus(self._aside).plus(after), self._time_taken() + seconds)
 
+    def check(self) -> None:
+        """Raise if work under way has to end now."""
+        if self.stopped.is_set():
+            raise Stopped("The run was stopped.")
+        if self.caps.seconds is not None and self._time_taken() >= self.caps.seconds:
+            raise OverBudget("The budget is used up: --max-time is reached.")
+
     def reserve(self, amount: Amount) -> None:
         """Hold an amount until `settle`. Waits for other reservations, and raises if even that cannot help."""
         with self._changed:
             while True:
-                if self.stopped.is_set():
-                    raise Stopped("The run was stopped.")
+                self.check()
                 if self._fits(amount.plus(self.reserved)):
                     break
                 if not self._in_flight or not self._fits(amount):
@@ -115,7 +121,6 @@ class Budget:
             (caps.cost is None or (usage.cost or 0.0) + aside.cost + more.cost <= caps.cost)
             and (caps.tokens is None or usage.tokens + aside.tokens + more.tokens <= caps.tokens)
             and (caps.rollouts is None or self.rollouts + aside.rollouts + more.rollouts <= caps.rollouts)
-            and (caps.seconds is None or self._time_taken() < caps.seconds)
         )
 
 

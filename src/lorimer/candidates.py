@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -95,6 +95,17 @@ class Candidate:
     @cached_property
     def edit_ids(self) -> tuple[str, ...]:
         return tuple(edit.id for edit in self.edits)
+
+
+def path_fault(path: str, others: Container[str]) -> str | None:
+    """Why a file cannot stand at this path in a folder that holds the others, if it cannot."""
+    parts = path.split("/")
+    if "\0" in path or any(part in ("", ".", "..") or len(part.encode(errors="replace")) > 255 for part in parts):
+        return f"The path {path!r} is not a plain relative one. Write it like folder/name.txt"
+    for depth in range(1, len(parts)):
+        if (folder := "/".join(parts[:depth])) in others:
+            return f"The path {path!r} needs {folder!r} to be a folder, but it is a file. Rename one of them"
+    return None
 
 
 def changes_between(before: Files, after: Files) -> dict[str, Change]:

@@ -1,5 +1,8 @@
 """What can go wrong, sorted by whose move it is next."""
 
+import difflib
+from collections.abc import Iterable
+
 
 class LorimerError(Exception):
     """An error whose message is meant for the user."""
@@ -27,3 +30,10 @@ class OverBudget(RunError):
 
 class Stopped(RunError):
     """The run was told to stop, so work under way is abandoned."""
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name."""
+    names = sorted(known)
+    close = difflib.get_close_matches(word, names, n=1, cutoff=0.5)
+    return f"Did you mean {close[0]}?" if close else f"The known ones are {', '.join(names)}."

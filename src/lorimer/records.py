@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -46,6 +46,11 @@ class Usage(NamedTuple):
     def plus(self, other: Usage) -> Usage:
         cost = None if self.cost is None or other.cost is None else self.cost + other.cost
         return Usage(self[0] + other[0], self[1] + other[1], self[2] + other[2], cost, self[4] + other[4])
+
+    @classmethod
+    def total(cls, usages: Iterable[Usage]) -> Usage:
+        inputs, outputs, cached, costs, calls = zip(cls(), *usages, strict=True)
+        return cls(sum(inputs), sum(outputs), sum(cached), None if None in costs else sum(costs), sum(calls))
 
 
 class Reply(NamedTuple):

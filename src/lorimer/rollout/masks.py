@@ -1,0 +1,53 @@
+"""Fields that differ between two runs of one harness, such as a date in its prompt."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+import orjson
+
+from lorimer.records import Json
+
+# A word with a digit in it: a time, an id, a counter. It starts after any JSON escape.
+_FIELD = rb"(?<!\\)(?=[\w:.+-]{0,200}?\d)[\w:.+-]{1,200}"
+_CONTEXT = 16
+
+
+class Masks:
+    """Each mask is the fixed text that comes just before a volatile field."""
+
+    def __init__(self, contexts: Iterable[str] = ()) -> None:
+        self.contexts = sorted(set(contexts))
+        self._endings = tuple(context.encode("latin-1") for context in self.contexts)
+
+    def __bool__(self) -> bool:
+        return bool(self.contexts)
+
+    def apply(self, data: bytes) -> bytes:
+        parts = _split(data)
+        for index in range(1, len(parts), 2):
+            if _context(parts, index).endswith(self._endings):
+                parts[index] = b"#"
+        return b"".join(parts)
+
+
+def volatile(taped: Json, asked: Json) -> set[str] | str:
+    """The masks that make two requests the same or, if none can, where they differ."""
+    first, second = (orjson.dumps(request, option=orjson.OPT_SORT_KEYS) for request in (taped, asked))
+    old, new = _split(first), _split(second)
+    if old[::2] == new[::2]:
+        return {_context(old, i).decode("latin-1") for i in range(1, len(old), 2) if old[i] != new[i]}
+    at = next((i for i in range(0, min(len(old), len(new)), 2) if old[i] != new[i]), 0)
+    same = next((i for i, pair in enumerate(zip(old[at], new[at], strict=False)) if pair[0] != pair[1]), 0)
+    was, now = (b"".join(parts[at:])[max(same - 30, 0) : same + 30].decode(errors="replace") for parts in (old, new))
+    return f"{was!r} became {now!r}"
+
+
+def _split(data: bytes) -> list[bytes]:
+    """Fixed text at even places, and fields that may be volatile at odd ones."""
+    return re.split(rb"(?:(?<![\w:.+-])|(?<=\\[nrt]))(" + _FIELD + rb")", data)
+
+
+def _context(parts: list[bytes], index: int) -> bytes:
+    return b"#".join(parts[max(index - 1 - 2 * _CONTEXT, 0) : index : 2])[-_CONTEXT:]

@@ -1,0 +1,190 @@
+"""One rollout's line to the outside: served from its parent's tape until it forks, and taped in turn."""
+
+from __future__ import annotations
+
+import hashlib
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NoReturn
+
+import orjson
+
+from lorimer.budget import Budget
+from lorimer.errors import InputError, LorimerError
+from lorimer.records import Json, Reply, Step, Tape, Usage
+from lorimer.rollout.masks import Masks
+from lorimer.rollout.secrets import Secrets
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 1800.0
+    calls: int = 500
+    check_seconds: float = 600.0
+
+
+class LimitReached(Exception):
+    """The rollout has used up its own time or calls, which counts against the harness."""
+
+
+def key_of(request: Json, masks: Masks | None = None) -> bytes:
+    try:
+        data = orjson.dumps(request, option=orjson.OPT_SORT_KEYS)
+    except TypeError as error:
+        raise InputError(f"A model request must be a JSON value, so that it can be taped: {error}.") from None
+    return hashlib.sha256(masks.apply(data) if masks else data).digest()[:16]
+
+
+class Playback:
+    """Whether a step is sampled again depends only on the requests before it. That keeps replay unbiased."""
+
+    def __init__(
+        self,
+        tape: Tape | None,
+        send: Callable[[Json], Reply],
+        budget: Budget,
+        limits: Limits,
+        masks: Masks | None = None,
+        secrets: Secrets | None = None,
+    ) -> None:
+        self.limits = limits
+        self.steps: list[Step] = []
+        self.replayed = 0
+        """Model calls served from the tape."""
+        self.drifted = 0
+        self.ended = 0.0
+        """The time on its clock when the harness ended."""
+        self.limit: str | None = None
+        self.failure: Exception | None = None
+        """What went wrong on Lorimer's side, whether or not the harness let it show."""
+        self._send, self._budget, self._masks, self._secrets = send, budget, masks, secrets
+        self._calls_left = [step for step in tape or () if step.kind == "model"]
+        if masks:
+            self._calls_left = [step._replace(key=key_of(step.request, masks)) for step in self._calls_left]
+        self._commands_left = [step for step in tape or () if step.kind == "shell"]
+        self._not_rebuilt: list[Step] = []
+        self._live_calls = self._live_commands = tape is None
+        self._calls = self._paused = 0
+        self._origin = time.monotonic()
+        self._lock = threading.Condition()
+        self._commanding = threading.Lock()
+
+    @property
+    def elapsed(self) -> float:
+        """Taped time so far plus live time, less waits that are not the harness's doing."""
+        return time.monotonic() - self._origin
+
+    @property
+    def followed_tape(self) -> bool:
+        """Whether it asked for the whole tape, and for nothing else."""
+        return not (self._live_calls or self._live_commands or self._calls_left or self._commands_left)
+
+    def over(self) -> bool:
+        """Whether the harness has to be ended now."""
+        try:
+            self._budget.check()
+        except LorimerError as error:
+            self.failure = self.failure or error
+        # A call under way may turn out to have waited, and has to reach the tape even if it is too slow.
+        if not self._paused and self.elapsed > self.limits.seconds:
+            self.limit = self.limit or f"Out of time after {self.limits.seconds:g} s."
+        return bool(self.failure or self.limit)
+
+    def call(self, request: Json) -> Json:
+        """A model call: by content and occurrence from the tape, and live from the first that is not on it."""
+        shown = self._secrets.hide(request) if self._secrets else request
+        with self._lock:
+            if self._calls >= self.limits.calls:
+                self.limit = self.limit or f"Out of model calls after {self.limits.calls}."
+            if self.over():
+                self._refuse()
+            self._calls += 1
+            try:
+                key = key_of(shown, self._masks)
+            except InputError as error:
+                self.failure = error
+                raise
+            if not self._live_calls:
+                for index, step in enumerate(self._calls_left):
+                    if step.key == key:
+                        self.replayed += 1
+                        return self._serve(self._calls_left.pop(index))
+            self._live_calls = self._live_commands = True
+        with self._outside():
+            started = time.monotonic()
+            reply = self._send(request)
+            self._origin += reply.waited
+            seconds = time.monotonic() - started - reply.waited
+            self._tape(Step("model", key, shown, reply.value, reply.usage, seconds))
+        return reply.value
+
+    def command(self, request: Json, execute: Callable[[Json], Json]) -> Json:
+        """A shell command: in order from the tape, and live from the first that is not on it."""
+        shown = self._secrets.hide(request) if self._secrets else request
+        key = key_of(shown)
+        with self._commanding:
+            with self._lock:
+                if self.over():
+                    self._refuse()
+                if not self._live_commands and self._commands_left and self._commands_left[0].key == key:
+                    self._not_rebuilt.append(self._commands_left.pop(0))
+                    return self._serve(self._not_rebuilt[-1])
+                self._live_commands = True
+            self.rebuild(execute)
+            with self._outside():
+                started = time.monotonic()
+                reply = execute({**request, "timeout": min(request["timeout"], self.limits.seconds - self.elapsed)})
+                self._tape(Step("shell", key, shown, reply, Usage(), time.monotonic() - started))
+            return reply
+
+    def rebuild(self, execute: Callable[[Json], Json]) -> None:
+        """Bring the task's sandbox to where the replayed commands left it."""
+        with self._outside():
+            started = time.monotonic()
+            while self._not_rebuilt:
+                # Keep the taped output: resampling here would give only failed rollouts a second chance.
+                step = self._not_rebuilt.pop(0)
+                request = self._secrets.show(step.request) if self._secrets else step.request
+                if step.reply["exit_code"] == 124:
+                    request = {**request, "timeout": min(request["timeout"], step.seconds)}
+                self.drifted += execute(request)["exit_code"] != step.reply["exit_code"]
+            self._origin += time.monotonic() - started
+
+    def drain(self) -> None:
+        """Wait for steps still under way after the harness has ended, since they are paid for."""
+        with self._lock:
+            while self._paused and not self._budget.stopped.is_set():
+                self._lock.wait(0.1)
+            if self._paused:
+                self._budget.check()
+        self.ended = self.ended or self.elapsed
+        if self.failure:
+            raise self.failure
+
+    def _serve(self, step: Step) -> Json:
+        self.steps.append(step)
+        self._origin -= step.seconds
+        return self._secrets.show(step.reply) if self._secrets else step.reply
+
+    def _tape(self, step: Step) -> None:
+        self.steps.append(step._replace(reply=self._secrets.hide(step.reply)) if self._secrets else step)
+
+    def _refuse(self) -> NoReturn:
+        raise self.failure or LimitReached(self.limit)
+
+    @contextmanager
+    def _outside(self) -> Iterator[None]:
+        with self._lock:
+            self._paused += 1
+        try:
+            yield
+        except Exception as error:
+            self.failure = self.failure or error
+            raise
+        finally:
+            with self._lock:
+                self._paused -= 1
+                self._lock.notify_all()

@@ -1,0 +1,92 @@
+"""Runs a shell line in a sandbox that has the gateway on its loopback."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from lorimer.budget import Meter
+from lorimer.candidates import Files
+from lorimer.gateway import Gateway, server
+from lorimer.records import Json
+from lorimer.rollout.folder import write_files
+from lorimer.rollout.replay import LimitReached, Limits, Playback
+from lorimer.sandbox import WORKDIR, Box, Finished, Process, scratch
+
+HARNESS = "/lorimer/harness"
+
+
+@dataclass(frozen=True)
+class _Door:
+    playback: Playback
+    execute: Callable[[Json], Json] | None
+
+    def model(self, request: Json) -> Json:
+        return self._guard(lambda: self.playback.call(request))
+
+    def shell(self, command: str, timeout: float) -> Json:
+        if not (execute := self.execute):
+            raise server.Refused(400, 'Only a harness with place = "beside" runs commands through the gateway.')
+        return self._guard(lambda: self.playback.command({"command": command, "timeout": timeout}, execute))
+
+    def clock(self) -> Json:
+        return {"elapsed": self.playback.elapsed, "limit": self.playback.limits.seconds}
+
+    @staticmethod
+    def _guard(step: Callable[[], Json]) -> Json:
+        try:
+            return step()
+        except LimitReached as limit:
+            raise server.Refused(400, str(limit)) from None
+        except Exception:  # The playback keeps it. Its text is for the user, and not for the harness.
+            raise server.Refused(400, "The rollout is over.") from None
+
+
+def run_connected(
+    box: Box, line: str, gateway: Gateway, playback: Playback, execute: Callable[[Json], Json] | None, *, apart: bool
+) -> Finished:
+    token = f"lorimer-{secrets.token_hex(16)}"
+    model = {
+        "LORIMER_MODEL": gateway.name,
+        "LORIMER_TOOL_CALLS": "native" if gateway.native_tools else "fenced",
+        "LORIMER_CONTEXT_WINDOW": gateway.context_window,
+    }
+    env = {**box.env, **{name: str(value) for name, value in model.items() if value}}
+    process, listener = Process.listening(
+        lambda port: replace(box, env=env | server.environment(port, token)), line, apart=apart
+    )
+    with listener, server.serve(listener, token, _Door(playback, execute)), process:
+        finished = process.wait(playback.over)
+    playback.over()
+    playback.drain()
+    return finished
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """Where proposers work."""
+
+    gateway: Gateway
+    hidden: Sequence[Path]
+
+    def run(
+        self,
+        command: str,
+        *,
+        folder: Path,
+        readonly: Mapping[str, Path],
+        env: Mapping[str, str],
+        meter: Meter,
+        seconds: float,
+        harness: Files | None = None,
+        network: bool = False,
+    ) -> Finished:
+        playback = Playback(None, lambda request: self.gateway.call(request, meter), meter.budget, Limits(seconds))
+        with scratch() as own:
+            box = Box({WORKDIR: folder}, readonly, env=env, hidden=self.hidden, network=network)
+            if harness is not None:
+                write_files(harness, own)
+                box = replace(box, readonly={**readonly, HARNESS: own}, env={**env, "LORIMER_HARNESS": HARNESS})
+            return run_connected(box, command, self.gateway, playback, None, apart=False)

@@ -1,0 +1,18 @@
+"""Where everything untrusted runs. Nothing here has an unsandboxed fallback."""
+
+from lorimer.sandbox.bubblewrap import HOME, WORKDIR, Box, scratch
+from lorimer.sandbox.process import Finished, Process, has_overlays, require_sandbox, run
+from lorimer.sandbox.shell import Shell
+
+__all__ = [
+    "HOME",
+    "WORKDIR",
+    "Box",
+    "Finished",
+    "Process",
+    "Shell",
+    "has_overlays",
+    "require_sandbox",
+    "run",
+    "scratch",
+]

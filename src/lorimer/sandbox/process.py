@@ -1,0 +1,194 @@
+"""One process tree in a sandbox, from its start to its certain end."""
+
+from __future__ import annotations
+
+import os
+import selectors
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
+
+import orjson
+
+from lorimer.errors import InfrastructureError, InputError
+from lorimer.sandbox.bubblewrap import PYTHON, Box, scratch
+
+OUTPUT_LIMIT = 1 << 20
+_PORT = 8471
+
+# Bash is process 1: it reaps orphans, and when it ends the kernel ends the whole tree.
+_INIT = "ulimit -c 0 -f 16777216 -u 4096 2>/dev/null; "
+# Hands a socket from the sandbox's own network to the outside, so that no forwarder has to run in there.
+_LISTEN = f"""
+import _socket as s, posix, sys
+door = s.socket(); door.bind(("127.0.0.1", {_PORT})); door.listen(128)
+out = s.socket(fileno=int(sys.argv[1]))
+out.sendmsg([b"."], [(s.SOL_SOCKET, s.SCM_RIGHTS, door.fileno().to_bytes(4, sys.byteorder))])
+"""
+# --die-with-parent watches the thread that forked, so that thread has to live as long as Lorimer.
+_SPAWNER = ThreadPoolExecutor(1, "lorimer-spawner")
+
+
+@dataclass(frozen=True)
+class Finished:
+    exit_code: int
+    output: str
+    timed_out: bool = False
+    errors: str = ""
+    """Standard error, where it was kept apart."""
+
+
+class Clipped:
+    """The start and the end of a stream of any length."""
+
+    def __init__(self) -> None:
+        self._data = bytearray()
+        self._dropped = 0
+
+    def add(self, chunk: bytes) -> None:
+        self._data += chunk
+        if (excess := len(self._data) - OUTPUT_LIMIT) > 0:
+            del self._data[OUTPUT_LIMIT // 2 : OUTPUT_LIMIT // 2 + excess]
+            self._dropped += excess
+
+    def text(self) -> str:
+        gap = f"\n[{self._dropped} bytes left out]\n".encode() if self._dropped else b""
+        return (self._data[: OUTPUT_LIMIT // 2] + gap + self._data[OUTPUT_LIMIT // 2 :]).decode(errors="replace")
+
+
+class Process:
+    """Runs a bash script as a sandbox's first process. Leaving the context ends all that it started."""
+
+    def __init__(
+        self, box: Box, script: str, words: Sequence[str] = (), *, apart: bool = False, fds: Sequence[int] = ()
+    ) -> None:
+        status, theirs = os.pipe()
+        self._status = os.fdopen(status, "rb")
+        command = [_bwrap(), *box.arguments(), "--json-status-fd", str(theirs), "bash", "-c", _INIT + script, "bash"]
+        try:
+            self.popen = _SPAWNER.submit(
+                subprocess.Popen[bytes],
+                [*command, *words],
+                env=box.environment(),
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE if apart else subprocess.STDOUT,
+                pass_fds=[theirs, *fds],
+                start_new_session=True,  # Or Ctrl-C would reach the harness, and be scored as its crash.
+            ).result()
+        except OSError as error:
+            raise InfrastructureError(f"A sandbox did not start: {error}") from error
+        finally:
+            os.close(theirs)
+        self._first: int | None = orjson.loads(self._status.readline() or b"{}").get("child-pid")
+
+    @classmethod
+    def of(cls, box: Box, line: str, *, apart: bool = False) -> Self:
+        return cls(box, 'bash -c "$1" </dev/null; exit', [line], apart=apart)
+
+    @classmethod
+    def listening(cls, box: Callable[[int], Box], line: str, *, apart: bool = False) -> tuple[Self, socket.socket]:
+        """Run a shell line, with a socket that listens on its loopback. `box` is given that socket's port."""
+        if box(_PORT).network:
+            listener = socket.create_server(("127.0.0.1", 0))
+            return cls.of(box(listener.getsockname()[1]), line, apart=apart), listener
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                fd = theirs.fileno()
+                script = f'{PYTHON} -ISc "$2" {fd} || exit; exec {fd}>&-; bash -c "$1" </dev/null; exit'
+                process = cls(box(_PORT), script, [line, _LISTEN], apart=apart, fds=[fd])
+            received = socket.recv_fds(ours, 1, 1)[1]
+        if not received:
+            with process:
+                finished = process.wait(lambda: False)
+            raise InfrastructureError(f"A sandbox's loopback did not open: {finished.output}{finished.errors}")
+        return process, socket.socket(fileno=received[0])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+        for stream in (self.popen.stdin, self.popen.stdout, self.popen.stderr, self._status):
+            if stream:
+                stream.close()
+
+    def kill(self) -> None:
+        if self._first and self.popen.poll() is None:
+            with suppress(ProcessLookupError):
+                os.kill(self._first, signal.SIGKILL)
+        self.popen.wait()
+
+    def read(self, over: Callable[[], bool]) -> Iterator[tuple[bool, bytes]]:
+        """Chunks of output, and whether each is standard error, until the process ends or `over` says so."""
+        with selectors.PollSelector() as selector:
+            for stream in filter(None, (self.popen.stdout, self.popen.stderr)):
+                selector.register(stream, selectors.EVENT_READ)
+            while selector.get_map():
+                if over():
+                    raise TimeoutError
+                for key, _ in selector.select(0.1):
+                    if chunk := os.read(key.fd, 1 << 16):
+                        yield key.fileobj is self.popen.stderr, chunk
+                    else:
+                        selector.unregister(key.fileobj)
+
+    def wait(self, over: Callable[[], bool]) -> Finished:
+        output, errors = Clipped(), Clipped()
+        try:
+            for is_error, chunk in self.read(over):
+                (errors if is_error else output).add(chunk)
+        except TimeoutError:
+            self.kill()
+            return Finished(124, output.text(), True, errors.text())
+        code = self.popen.wait()
+        if b"exit-code" not in self._status.read():  # Bubblewrap reports one only if the sandbox was set up.
+            raise InfrastructureError(f"A sandbox did not start: {(output.text() + errors.text()).strip()}")
+        return Finished(code, output.text(), False, errors.text())
+
+
+def run(box: Box, line: str, seconds: float, *, apart: bool = False) -> Finished:
+    """Run a shell line to its end, or to its deadline."""
+    deadline = time.monotonic() + seconds
+    with Process.of(box, line, apart=apart) as process:
+        return process.wait(lambda: time.monotonic() > deadline)
+
+
+def require_sandbox() -> None:
+    try:
+        process, listener = Process.listening(lambda _: Box(), "true")
+        with process, listener:
+            process.wait(lambda: False)
+    except InfrastructureError as error:
+        raise InputError(
+            f"This machine cannot sandbox, and Lorimer runs nothing without one. {error}\n"
+            "Allow unprivileged user namespaces: on Ubuntu, `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`; "
+            "in Docker, start the container with --privileged."
+        ) from None
+
+
+@cache
+def has_overlays() -> bool:
+    """Overlays need bubblewrap 0.11 and Linux 5.11."""
+    with scratch() as folder, suppress(InfrastructureError):
+        return run(Box(overlays={"/probe": folder}), "true", 10).exit_code == 0
+    return False
+
+
+def _bwrap() -> str:
+    if path := shutil.which("bwrap"):
+        return path
+    raise InputError(
+        "This machine cannot sandbox, and Lorimer runs nothing without one: bwrap is not on PATH. "
+        "It needs Linux and bubblewrap (`sudo apt-get install bubblewrap` or `sudo dnf install bubblewrap`)."
+    )
