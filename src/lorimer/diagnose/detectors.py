@@ -1,0 +1,163 @@
+"""Patterns that can be read off a tape for free."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from lorimer.diagnose.conversation import Message, conversation, offers_tools
+from lorimer.records import Trace
+
+WRONG_RESULT = "wrong-result"
+
+_FENCED = re.compile(r"```\w+ *\n(.+?)```", re.DOTALL)
+_ATTEMPTED = re.compile(r"```(?:bash|sh|shell)\b|<tool_call>|<function[=_]|<invoke\b")
+_OVERFLOW = re.compile(
+    r"context[ _](?:length|window|size)|(?:prompt|input) is too long|exceeds the maximum number of tokens", re.I
+)
+_FAILURE = re.compile(
+    r"(?:exit(?:ed)?(?: with)?[ _]?(?:code|status)|return ?code)\W{0,3}[1-9]|Traceback \(most recent call last\)"
+    r"|command not found|No such file or directory|Permission denied|^\W?error\b",
+    re.I | re.MULTILINE,
+)
+_OUTPUT = re.compile(
+    r"\b(?:(?:write|save|store|put|output)\b(?:[^.\n]|\.\S){0,200}?\b(?:to|in|into|as)|create)\s+"
+    r"(?:(?:an?|the|new|file|named|called)\s+)*[`'\"]?([\w./-]*\w\.[a-z]\w{0,5})\b",
+    re.I,
+)
+_ABSENT = re.compile(r"no such file|not found|missing|does not exist", re.I)
+_SUBMITS = re.compile(r"submit|final_answer|\bfinish\b", re.I)
+_REPEATS = 3
+_FEWEST_STEPS = 4
+
+
+@dataclass
+class _Turn:
+    """A reply of the model, and what came of it before the next one."""
+
+    reply: Message
+    after: list[Message] = field(default_factory=list)
+
+    @property
+    def action(self) -> str:
+        """What the model asked to have done, without the prose around it."""
+        if self.reply.calls:
+            return "\n".join(f"{call.name} {call.arguments}" for call in self.reply.calls)
+        return "\n".join(_FENCED.findall(self.reply.text) or [step.command for step in self.commands])
+
+    @property
+    def commands(self) -> list[Message]:
+        """The taped commands that the model asked for, as against those that middleware ran by itself."""
+        return [step for step in self.after if step.role == "shell" and self._names(step.command.strip())]
+
+    @property
+    def results(self) -> list[Message]:
+        if self.commands:
+            return self.commands
+        told = [message for message in self.after if message.role in ("tool", "user")]
+        return told if self.action and not any(call.malformed for call in self.reply.calls) else []
+
+    def _names(self, command: str) -> bool:
+        quoted = json.dumps(command, ensure_ascii=False)[1:-1]
+        return command in self.reply.text or any(quoted in call.arguments for call in self.reply.calls)
+
+
+class _Reading:
+    def __init__(self, trace: Trace) -> None:
+        self.trace, self.rollout = trace, trace.rollout
+        self.messages = conversation(trace.tape)
+        self.turns: list[_Turn] = []
+        for message in self.messages:
+            if message.role == "model":
+                self.turns.append(_Turn(message))
+            elif self.turns:
+                self.turns[-1].after.append(message)
+        self.acted = [turn for turn in self.turns if turn.results]
+        self.shell_taped = any(step.kind == "shell" for step in trace.tape)
+        self.outputs = [PurePosixPath(path).name for path in _OUTPUT.findall(trace.instruction)]
+
+    def limited_by(self, what: str) -> bool:
+        return self.rollout.ending == "limit" and self.rollout.feedback.startswith(what)
+
+    def context_overflow(self) -> bool:
+        errors = [message.text if message.role == "error" else message.stop for message in self.messages]
+        return any(_OVERFLOW.search(error) for error in errors)
+
+    def crashed(self) -> bool:
+        return self.rollout.ending == "crashed"
+
+    def no_usable_action(self) -> bool:
+        if not self.turns:
+            return False
+        if any(call.malformed for turn in self.turns for call in turn.reply.calls):
+            return True
+        if not self.acted:
+            first = self.messages[: self.messages.index(self.turns[0].reply)]
+            could_act = offers_tools(self.trace.tape) or any(m.role == "system" and "```" in m.text for m in first)
+            return could_act and any(turn.reply.text or turn.reply.calls for turn in self.turns)
+        last = self.turns[-1]
+        return not last.results and not self.out_of_steps() and bool(_ATTEMPTED.search(last.reply.text))
+
+    def empty_turn(self) -> bool:
+        return any(not turn.reply.text and not turn.reply.calls for turn in self.turns)
+
+    def repeated_action(self) -> bool:
+        # The same command with another result is progress, as when tests are run after each change.
+        counts = Counter((turn.action, turn.results[0].text) for turn in self.acted)
+        return max(counts.values(), default=0) >= _REPEATS
+
+    def unhandled_error(self) -> bool:
+        if not self.acted:
+            return False
+        result = self.acted[-1].results[-1]
+        return bool(_FAILURE.search(result.text) if result.exit_code is None else result.exit_code)
+
+    def missing_output(self) -> bool:
+        if self.rollout.ending != "scored" or not (self.acted or self.no_usable_action() or self.empty_turn()):
+            return False
+        complaints = [line for line in self.rollout.feedback.splitlines() if _ABSENT.search(line)]
+        return any(
+            any(name in line for line in complaints) or not any(name in turn.action for turn in self.acted)
+            for name in self.outputs
+        )
+
+    def out_of_steps(self) -> bool:
+        if self.rollout.ending != "scored" or len(self.turns) < _FEWEST_STEPS:
+            return self.limited_by("Out of model calls")
+        # A harness's own limit leaves no mark but this: it stopped while the model was still at work.
+        last = self.turns[-1]
+        delivered = _SUBMITS.search(last.action) or any(name in last.action for name in self.outputs)
+        return not delivered and bool(
+            last.results or last.reply.calls or (_ATTEMPTED.search(last.reply.text) and not self.shell_taped)
+        )
+
+    def out_of_time(self) -> bool:
+        return self.limited_by("Out of time")
+
+
+# Causes stand before the symptoms that they lead to: a loop also fills the window, and writes no output.
+_DETECTORS: dict[str, tuple[Callable[[_Reading], bool], str]] = {
+    "repeated-action": (_Reading.repeated_action, "The model did the same thing again and again, to the same effect."),
+    "context-overflow": (_Reading.context_overflow, "The conversation outgrew the model's context window."),
+    "crashed": (_Reading.crashed, "The harness itself crashed."),
+    "no-usable-action": (_Reading.no_usable_action, "The model gave no action that the harness could carry out."),
+    "empty-turn": (_Reading.empty_turn, "The model replied with nothing."),
+    "out-of-time": (_Reading.out_of_time, "Time ran out before the task was done."),
+    "unhandled-error": (_Reading.unhandled_error, "The last action failed, and the agent did not put it right."),
+    "out-of-steps": (_Reading.out_of_steps, "The steps ran out before the task was done."),
+    "missing-output": (_Reading.missing_output, "The agent finished without the output that the task requires."),
+}
+
+MEANINGS = {name: meaning for name, (_, meaning) in _DETECTORS.items()} | {
+    WRONG_RESULT: "The agent finished normally, but its result was wrong."
+}
+
+
+def detect(trace: Trace) -> tuple[str, ...]:
+    """The patterns that a failed rollout shows, the likeliest cause first."""
+    reading = _Reading(trace)
+    return tuple(name for name, (fires, _) in _DETECTORS.items() if fires(reading))

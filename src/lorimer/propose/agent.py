@@ -1,0 +1,45 @@
+"""The seed loop as a proposer: it explores the evidence, and edits any files."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+
+from lorimer.budget import Meter
+from lorimer.candidates import Files
+from lorimer.diagnose.transcript import characters
+from lorimer.propose.evidence import evidence_folder
+from lorimer.propose.workcopy import ENV, SECONDS, edit_copy
+from lorimer.records import Brief, Proposal
+from lorimer.rollout.harness import HarnessConfig
+from lorimer.rollout.workshop import Workshop
+from lorimer.sandbox import Finished
+
+
+class AgentProposer:
+    name = "agent"
+
+    def __init__(self, workshop: Workshop, seed: Files, context_window: int) -> None:
+        self._workshop = workshop
+        self._seed = seed
+        # The seed loop never forgets, so its window has to hold a dozen pages beside the harness.
+        self._page = characters(min(context_window / 16, 8000))
+
+    def propose(self, brief: Brief, meter: Meter, mechanism: str = "") -> Proposal:
+        evidence = evidence_folder(brief, self._page, mechanism)
+        template = (files(__package__) / "agent.txt").read_text(encoding="utf-8")
+        instruction = template.format(overview=evidence["README.md"].text, **ENV).replace("\0", "")
+
+        def run(copy: Path, readonly: Mapping[str, Path]) -> Finished:
+            return self._workshop.run(
+                HarnessConfig.of(self._seed).command,
+                folder=copy,
+                readonly=readonly,
+                env={**ENV, "LORIMER_INSTRUCTION": instruction},
+                meter=meter,
+                seconds=SECONDS,
+                harness=self._seed,
+            )
+
+        return edit_copy(brief.candidate.files, evidence, run)

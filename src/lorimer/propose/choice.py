@@ -1,0 +1,46 @@
+"""From the user's options to a list of proposers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from lorimer.candidates import Files
+from lorimer.diagnose.transcript import window_of
+from lorimer.errors import InputError, nearest
+from lorimer.harnesses import cures
+from lorimer.propose.agent import AgentProposer
+from lorimer.propose.command import Command
+from lorimer.propose.cures import Cures
+from lorimer.propose.proposer import Porter, Proposer
+from lorimer.propose.rewrite import Rewrite
+
+if TYPE_CHECKING:
+    from lorimer.gateway import Gateway
+    from lorimer.rollout.workshop import Workshop
+
+NAMES = ("cures", "agent", "rewrite", "command")
+
+
+def build_proposers(
+    names: Sequence[str] | None, command: str | None, gateway: Gateway | None, workshop: Workshop, seed: Files
+) -> list[Proposer]:
+    """The proposers in the order in which they are asked. `seed` is the harness that `agent` itself runs on."""
+    chosen = list(dict.fromkeys([*(names or ()), *(["command"] if command is not None else ())]))
+    if not chosen:
+        chosen = ["cures"] if gateway is None else ["cures", "rewrite" if gateway.small else "agent"]
+    paid = {name: _paid(name, command, gateway, workshop, seed) for name in chosen if name != "cures"}
+    porter = next(iter(paid.values()), None)
+    return [Cures(cures(), porter) if name == "cures" else paid[name] for name in chosen]
+
+
+def _paid(name: str, command: str | None, gateway: Gateway | None, workshop: Workshop, seed: Files) -> Porter:
+    if name not in NAMES:
+        raise InputError(f'--proposer "{name}" is unknown. {nearest(name, NAMES)}')
+    if name == "command":
+        if command is None:
+            raise InputError("--proposer command has no program to run. Give one with --proposer-command.")
+        return Command(command, workshop)
+    if gateway is None:
+        raise InputError(f"--proposer {name} needs a model. Name one with --proposer-model or --model.")
+    return Rewrite(gateway) if name == "rewrite" else AgentProposer(workshop, seed, window_of(gateway))

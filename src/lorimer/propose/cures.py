@@ -1,0 +1,81 @@
+"""Offers the library's known mechanisms, which cost nothing to propose."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lorimer.budget import Meter
+from lorimer.diagnose import WRONG_RESULT, detect
+from lorimer.harnesses import Cure, has_seed_layout
+from lorimer.propose.proposer import Porter
+from lorimer.records import Brief, Proposal, Trace
+
+# New successes never stop coming, and without a limit their examples would shut out every other proposer.
+_MOST_UNPROVEN = 3
+
+
+class Cures:
+    name = "cures"
+
+    def __init__(self, cures: Sequence[Cure], porter: Porter | None = None) -> None:
+        self._cures = cures
+        self._porter = porter
+        self._offers: Counter[str] = Counter()
+        self._used: set[int] = set()
+        """The passing rollouts that examples were taken from."""
+        self._lock = threading.Lock()
+
+    def propose(self, brief: Brief, meter: Meter) -> Proposal | None:
+        fits = has_seed_layout(brief.candidate.files)
+        for cure in self._suited(brief):
+            if fits:
+                proposal = self._apply(cure, brief)
+            elif self._porter and self._claim(cure, brief):
+                proposal = self._porter.propose(brief, meter, cure.brief)
+            else:
+                continue
+            if proposal:
+                # The name in front is how a resumed run knows which cures were offered.
+                change = f"{cure.name}: {proposal.manifest.change or cure.brief}"
+                return replace(proposal, manifest=replace(proposal.manifest, change=change))
+        return None
+
+    def _suited(self, brief: Brief) -> list[Cure]:
+        """Cures for the brief's pattern, then for what else its failures show, then those for any failure."""
+        shown = Counter(pattern for trace in brief.failures for pattern in detect(trace))
+        patterns = [brief.pattern, *(pattern for pattern, _ in shown.most_common()), WRONG_RESULT]
+        suited = (cure for pattern in patterns for cure in self._cures if pattern in (cure.treats or [WRONG_RESULT]))
+        return list({cure.name: cure for cure in suited}.values())
+
+    def _apply(self, cure: Cure, brief: Brief) -> Proposal | None:
+        with self._lock:
+            if not self._is_open(cure, brief, again=cure.needs_successes):
+                return None
+            proposal = cure.propose(brief.candidate.files, self._unused(brief))
+            if proposal:
+                self._offers[cure.name] += 1
+                self._used.update(proposal.sources or ())
+            return proposal
+
+    def _claim(self, cure: Cure, brief: Brief) -> bool:
+        with self._lock:
+            if not self._is_open(cure, brief, again=False) or (cure.needs_successes and not brief.successes):
+                return False
+            self._offers[cure.name] += 1
+            return True
+
+    def _is_open(self, cure: Cure, brief: Brief, *, again: bool) -> bool:
+        fates = [
+            decision and decision.fate
+            for edit, decision in brief.tried
+            if edit.proposer == self.name and edit.manifest.change.startswith(f"{cure.name}: ")
+        ]
+        offers = self._offers[cure.name] = max(self._offers[cure.name], len(fates))
+        return offers - fates.count("kept") < _MOST_UNPROVEN if again else not offers
+
+    def _unused(self, brief: Brief) -> list[Trace]:
+        self._used.update(source for edit, _ in brief.tried if edit.proposer == self.name for source in edit.evidence)
+        return [trace for trace in brief.successes if trace.rollout.id not in self._used]

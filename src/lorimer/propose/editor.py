@@ -1,0 +1,141 @@
+"""The one gate between proposers and the search: a proposal becomes an edit here, or is refused for free."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from lorimer.budget import Meter
+from lorimer.candidates import Candidate, Change, Edit, File, Files
+from lorimer.errors import RunError
+from lorimer.propose.cures import Cures
+from lorimer.propose.faults import fault_in_files
+from lorimer.propose.proposer import Proposer, Unusable
+from lorimer.propose.quotes import Quotes
+from lorimer.propose.rewrite import Rewrite
+from lorimer.records import Brief, Proposal, Proposed, Task
+
+_MOST_FAILURES = 4
+"""In a row, after which a proposer is dead."""
+_MOST_REFUSALS = 6
+"""In a row for one pattern and candidate, after which a proposer is taken to have no more ideas for them."""
+
+_Content = frozenset[tuple[str, str, str]]
+
+
+class Editor:
+    def __init__(
+        self,
+        proposers: Sequence[Proposer],
+        *,
+        tasks: Sequence[Task],
+        may_edit: Callable[[str], bool],
+        loads: Callable[[Candidate], str | None],
+        past: Iterable[Proposed] = (),
+    ) -> None:
+        """`tasks` are the search tasks, `loads` returns a candidate's load error, and `past` is for a resumed run."""
+        self._proposers = proposers
+        self._units = {task.id: task.unit for task in tasks}
+        self._quotes = Quotes(tasks)
+        self._may_edit = may_edit
+        self._loads = loads
+        edits = [proposed.edit for proposed in past if proposed.edit]
+        self._ids = {_content(edit.changes): edit.id for edit in edits}
+        self._count = max((int(edit.id[1:]) for edit in edits if edit.id[1:].isdecimal()), default=0)
+        self._productive = {edit.proposer for edit in edits}
+        self._failures: Counter[str] = Counter()
+        self._refusals: Counter[tuple[str, str, str]] = Counter()
+        # With the library to fall back on, a run is worth finishing even if its small model can write nothing.
+        weak = {Cures.name, Rewrite.name}
+        self._expendable = weak if weak <= {proposer.name for proposer in proposers} else set()
+        self._lock = threading.Lock()
+
+    def propose(self, brief: Brief, meter: Meter) -> Proposed:
+        """Ask the proposers in order until one offers. Raises `RunError` when one proves dead."""
+        for proposer in self._proposers:
+            name = proposer.name
+            streak = name, brief.pattern, brief.candidate.key
+            retired = name in self._expendable and self._failures[name] >= _MOST_FAILURES
+            # The library runs out by itself, and one cure's refusal says nothing of the next.
+            if retired or (self._refusals[streak] >= _MOST_REFUSALS and name != Cures.name):
+                continue
+            try:
+                proposal = proposer.propose(brief, meter)
+            except Unusable as error:
+                self._fail(name, str(error))
+                return Proposed(brief.pattern, None, str(error), meter.usage, name)
+            if proposal is None:
+                continue
+            result = self._admit(name, proposal, brief)
+            spent = meter.usage.plus(proposal.usage) if proposal.usage else meter.usage
+            with self._lock:
+                self._refusals[streak] = self._refusals[streak] + 1 if isinstance(result, str) else 0
+            if isinstance(result, str):
+                return Proposed(brief.pattern, None, result, spent, name)
+            return Proposed(brief.pattern, result, "", spent, name)
+        return Proposed(brief.pattern, None, "No proposer has anything more to offer.", exhausted=True)
+
+    def _admit(self, name: str, proposal: Proposal, brief: Brief) -> Edit | str:
+        """The edit, or the reason for refusing it."""
+        harness = brief.candidate.files
+        changes = _changes(proposal, harness)
+        if not changes:
+            # One that has written edits before is alive, and has only run out of them.
+            if name not in self._productive:
+                self._fail(name, f"It changed no file. {proposal.manifest.change}".strip())
+            return "The edit is empty: it changes no file."
+        with self._lock:
+            self._failures[name] = 0
+        shown = {trace.rollout.id: trace.rollout.task for trace in (*brief.failures, *brief.successes)}
+        if proposal.sources is not None:
+            shown = {rollout: shown[rollout] for rollout in proposal.sources if rollout in shown}
+        content = _content(changes)
+        refusal = self._repeat(content) or fault_in_files(changes, harness, self._may_edit)
+        # A cure that read no rollout was written before the suite, so a match could only be chance.
+        if not refusal and (shown or name != Cures.name):
+            refusal = self._quotes.fault(changes, harness, set(shown.values()))
+        if refusal:
+            return refusal
+        seen = frozenset(self._units.get(task, task) for task in shown.values())
+        edit = Edit("", changes, proposal.manifest, name, brief.pattern, tuple(shown), seen)
+        if error := self._loads(brief.candidate.plus(edit)):
+            return f"It does not load: {error}"
+        with self._lock:
+            if refusal := self._repeat(content):  # Another thread may have admitted it during the load check.
+                return refusal
+            self._count += 1
+            self._ids[content] = f"e{self._count}"
+            self._productive.add(name)
+            return replace(edit, id=self._ids[content])
+
+    def _repeat(self, content: _Content) -> str | None:
+        earlier = self._ids.get(content)
+        return earlier and f"It is an exact repeat of edit {earlier}. Try another idea."
+
+    def _fail(self, name: str, reason: str) -> None:
+        with self._lock:
+            self._failures[name] += 1
+            if self._failures[name] >= _MOST_FAILURES and name not in self._expendable:
+                raise RunError(
+                    f'The proposer "{name}" failed {_MOST_FAILURES} times in a row. Mend it, or choose another with '
+                    f"--proposer. The last time: {reason}"
+                )
+
+
+def _changes(proposal: Proposal, harness: Files) -> dict[str, Change]:
+    changes = {}
+    for path, new in sorted(proposal.files.items()):
+        before = harness.get(path)
+        after = File(new.encode(errors="replace"), bool(before and before.executable)) if isinstance(new, str) else new
+        if before != after:
+            changes[path] = Change(before, after)
+    return changes
+
+
+def _content(changes: Mapping[str, Change]) -> _Content:
+    return frozenset(
+        (path, change.before.digest if change.before else "", change.after.digest if change.after else "")
+        for path, change in changes.items()
+    )
