@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import Literal
 
-import numpy as np
-
-from lorimer.records import Rollout, Task
-from lorimer.stats.paired import Floats, Interval, best_of, error_rate, interval
+from lorimer.run.table import Both, Table
+from lorimer.stats.paired import Floats, Interval, best_of, interval
 from lorimer.stats.power import trials_needed, units_needed
 
 Objective = Literal["accuracy", "cost"]
 Outcome = Literal["better", "cheaper", "inconclusive", "worse"]
 Requirement = Literal["better", "no-worse"]
-Both = tuple[float, float]
-"""A figure before and after."""
 
 MARGIN = 0.05
 """The loss of score that still counts as no worse, unless the user states another."""
@@ -38,6 +31,8 @@ class Verdict:
     trials: int = 0
     """The most that any task had."""
     look: int = 1
+    confidence: float = 0.95
+    """The level of the intervals. It is higher at a later look, and when a comparison stops early."""
     margin: float = MARGIN
     pass_rate: Both | None = None
     tokens: Both | None = None
@@ -59,7 +54,7 @@ class Verdict:
         """Whether a gain is proved, or for `no-worse` that any loss is within the margin."""
         if requirement == "better":
             return self.verdict == "better"
-        return self.interval[0] >= -self.margin
+        return self.verdict != "worse" and self.interval[0] >= -self.margin
 
     def sentence(self) -> str:
         if self.before is None or self.after is None:
@@ -70,7 +65,7 @@ class Verdict:
         return (
             f"{self.verdict.capitalize()}: the score went from {self.before:.1%} to {self.after:.1%} on "
             f"{self.test_tasks} test tasks{groups}{short} ({100 * self.gain:+.1f} points, "
-            f"{100 - 200 * error_rate(self.look):g}% interval {low:+.1f} to {high:+.1f}).{self._advice()}"
+            f"{100 * self.confidence:.4g}% interval {low:+.1f} to {high:+.1f}).{self._advice()}"
         )
 
     def _advice(self) -> str:
@@ -89,72 +84,32 @@ class Verdict:
         return ""
 
 
-class Pair(NamedTuple):
-    task: Task
-    before: Rollout
-    after: Rollout
-
-
-Trials = Sequence[Pair]
-
-
-class Table:
-    """Pairs by unit and task. Trials are averaged within a task, and tasks within a unit."""
-
-    def __init__(self, pairs: Sequence[Pair]) -> None:
-        units: dict[str, dict[str, list[Pair]]] = defaultdict(lambda: defaultdict(list))
-        for pair in pairs:
-            units[pair.task.unit][pair.task.id].append(pair)
-        self.units = [list(tasks.values()) for tasks in units.values()]
-        self.tasks = [trials for unit in self.units for trials in unit]
-        rewards = [rollout.reward for pair in pairs for rollout in (pair.before, pair.after)]
-        self.floor, self.top = min(0.0, *rewards), max(1.0, *rewards)
-        self.span = self.top - self.floor
-
-    def by_unit(self, of_task: Callable[[Trials], float]) -> Floats:
-        return np.array([fmean(map(of_task, unit)) for unit in self.units])
-
-    def sides(self, value: Callable[[Rollout], float]) -> tuple[Floats, Floats]:
-        return (
-            self.by_unit(lambda trials: fmean(value(pair.before) for pair in trials)),
-            self.by_unit(lambda trials: fmean(value(pair.after) for pair in trials)),
-        )
-
-    def means(self, value: Callable[[Rollout], float]) -> Both:
-        before, after = self.sides(value)
-        return float(before.mean()), float(after.mean())
-
-    def noise(self) -> float | None:
-        """The variance that chance adds to a unit's difference. None until a task has had two trials."""
-        repeated = [[p.after.reward - p.before.reward for p in trials] for trials in self.tasks if len(trials) > 1]
-        if not repeated:
-            return None
-        per_trial = fmean(float(np.var(differences, ddof=1)) for differences in repeated)
-        return per_trial * fmean(1 / sum(map(len, unit)) for unit in self.units)
+def unchanged(margin: float) -> Verdict:
+    """The verdict on a harness against itself, which needs no test."""
+    return Verdict("inconclusive", 0.0, (0.0, 0.0), margin=margin)
 
 
 def conclude(
-    pairs: Sequence[Pair], *, objective: Objective, margin: float, pass_at: float, error: float, look: int = 1
+    table: Table, objective: Objective, margin: float, pass_at: float, *, error: float, next_error: float
 ) -> Verdict:
-    """Test the pairs, allowing this error rate on each side."""
-    table = Table(pairs)
-    before, after = table.sides(lambda rollout: rollout.reward)
-    gain = interval(after - before, error, table.span)
-    priced = all(rollout.afresh.cost is not None for pair in pairs for rollout in (pair.before, pair.after))
+    """Test the pairs, allowing `error` on each side. Advice is for a further test that allows `next_error`."""
+    before, after = float(table.before.mean()), float(table.after.mean())
+    gain = interval(table.after - table.before, error, table.span)
+    priced = all(rollout.afresh.cost is not None for rollout in table.rollouts)
     tokens = table.means(lambda rollout: rollout.afresh.tokens)
     dollars = table.means(lambda rollout: rollout.afresh.cost or 0.0) if priced else None
     in_dollars = dollars is not None and dollars[0] > 0
     saving = _saving(*table.sides(lambda r: (r.afresh.cost or 0.0) if in_dollars else r.afresh.tokens), error)
     verdict = Verdict(
         verdict=_outcome(gain, saving if objective == "cost" else None, margin),
-        gain=float(after.mean()) - float(before.mean()),
+        gain=after - before,
         interval=(float(gain.low), float(gain.high)),
-        before=float(before.mean()),
-        after=float(after.mean()),
+        before=before,
+        after=after,
         test_tasks=len(table.tasks),
         units=len(table.units),
         trials=max(map(len, table.tasks)),
-        look=look,
+        confidence=1 - 2 * error,
         margin=margin,
         pass_rate=table.means(lambda rollout: rollout.reward >= pass_at),
         tokens=tokens,
@@ -165,7 +120,7 @@ def conclude(
     )
     if verdict.verdict != "inconclusive":
         return verdict
-    return _with_what_would_settle(verdict, table, float(np.var(after - before, ddof=1)), objective)
+    return _with_what_would_settle(verdict, table, objective, next_error)
 
 
 def _outcome(gain: Interval, saving: tuple[float, float] | None, margin: float) -> Outcome:
@@ -189,16 +144,15 @@ def _retry_ceiling(table: Table, attempts: float) -> float:
     return min(table.top, float(best.mean()))
 
 
-def _with_what_would_settle(verdict: Verdict, table: Table, variance: float, objective: Objective) -> Verdict:
-    """Size the next look, supposing that the estimate is the truth."""
-    size, error = abs(verdict.gain), error_rate(verdict.look + 1)
+def _with_what_would_settle(verdict: Verdict, table: Table, objective: Objective, error: float) -> Verdict:
+    """Size a further test, supposing that the estimate is the truth."""
+    size, variance, noise = abs(verdict.gain), table.variance, table.noise
     # A small difference is settled sooner by showing that it is within the margin.
     distance = max(size, verdict.margin + verdict.gain if objective == "cost" else verdict.margin - size)
     units = units_needed(distance, variance, error, table.span)
     if units is None:
         return verdict
     more_tasks = round(max(0, units - verdict.units) * verdict.test_tasks / verdict.units)
-    noise = table.noise()
     if noise is None or not more_tasks:
         return replace(verdict, more_tasks=more_tasks)
     trials = trials_needed(distance, variance, noise, verdict.units, verdict.trials, error, table.span)
