@@ -1,0 +1,140 @@
+"""Sending one call: reserve, send, settle, and retry. This is the only layer that retries."""
+
+from __future__ import annotations
+
+import email.utils
+import random
+import re
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import orjson
+
+from lorimer.budget import Meter
+from lorimer.errors import InfrastructureError, Stopped
+from lorimer.gateway import metering
+from lorimer.gateway.catalog import Model
+from lorimer.gateway.refusals import Refused
+from lorimer.gateway.shapes import Object, count, field, objects
+from lorimer.gateway.transport import Cut, Response, Transport, Unreachable
+from lorimer.records import Json, Usage
+
+ATTEMPTS = 6
+CHARGED_ATTEMPTS = 2
+LONGEST_WAIT = 300
+
+# Providers report an empty account or a bad key under statuses that otherwise mean "try again" or "your fault".
+_ACCOUNT = re.compile(rb"insufficient_quota|credit balance is too low|specified API usage limits|API_KEY_INVALID")
+
+
+class _Transient(Exception):
+    def __init__(self, cause: str, wait: float | None = None, pace: float = 0.5) -> None:
+        super().__init__(cause)
+        self.wait = wait
+        self.pace = pace
+
+
+@dataclass
+class Exchange:
+    """All that is sent for one call, and what that used."""
+
+    model: Model
+    transport: Transport
+    meter: Meter
+    secrets: Sequence[str]
+    input_bound: int
+    usage: Usage = Usage()  # noqa: RUF009
+    waited: float = 0.0
+
+    def send(self, protocol: str, url: str, body: Object, headers: Mapping[str, str]) -> Json:
+        """Returns `{"status": ..., "body": ...}` for a success, or for a failure that is the request's own fault."""
+        ceiling = metering.ceiling(self.model, self.input_bound, body)
+        started, attempts, calls_before = time.monotonic(), 0, self.usage.calls
+        while True:
+            attempts += 1
+            try:
+                reply, seconds = self._attempt(protocol, url, body, headers, ceiling)
+            except _Transient as failure:
+                self._pause(failure, attempts, self.usage.calls - calls_before)
+            else:
+                self.waited += time.monotonic() - started - seconds
+                return reply
+
+    def _attempt(
+        self, protocol: str, url: str, body: Object, headers: Mapping[str, str], ceiling: Usage
+    ) -> tuple[Json, float]:
+        headers, content = {**headers, **self.model.endpoint.headers}, orjson.dumps(body)
+        reserved, charge = self.meter.reserve(ceiling), ceiling
+        try:
+            sent = time.monotonic()
+            response = self.transport.post(url, headers, content, self.meter.budget.stopped)
+            seconds, reply = time.monotonic() - sent, response.body
+            status = _status(response, reply)
+            charge = metering.used(self.model, protocol, reply) or (ceiling if status == 200 else Usage())
+        except Unreachable as error:
+            charge = Usage()
+            raise _Transient(f"it cannot be reached ({error})") from error
+        except Cut as error:
+            raise _Transient(f"its reply was cut off ({error})") from error
+        finally:
+            self.meter.settle(reserved, charge)
+            self.usage = self.usage.plus(charge)
+        if status != 200:
+            return self._failed(protocol, status, response.without(self.secrets)), seconds
+        if not isinstance(reply, dict) or (protocol == "chat" and not objects(reply.get("choices"))):
+            raise _Transient(f"its reply is not a completion: {_message(response.without(self.secrets))}")
+        return {"status": 200, "body": reply}, seconds
+
+    def _failed(self, protocol: str, status: int, response: Response) -> Json:
+        endpoint, cause = self.model.endpoint, f"it answered {status}: {_message(response)}"
+        flagged = status == 403 and field(response.body, "error", "metadata", "flagged_input") is not None
+        if (status in (401, 402, 403) and not flagged) or _ACCOUNT.search(response.content):
+            raise self._error(cause, f"Check the key in {endpoint.key_variable}, and its account's credit.")
+        if status in (400, 413, 422) or flagged:
+            own = isinstance(response.body, dict)
+            return {"status": status, "body": response.body} if own else Refused(status, _message(response)).reply
+        if status in (404, 405, 501) and protocol == "responses" and not endpoint.own_host:
+            return Refused(400, f"The server for {endpoint} does not speak responses. Use chat completions.").reply
+        if status in (408, 409, 425, 429) or status >= 500:
+            # Rate limits are counted by the minute, so the waits must add up to one.
+            raise _Transient(cause, _retry_after(response), pace=2.0 if status == 429 else 0.5)
+        raise self._error(cause, "Check --model and --base-url, which usually ends in /v1.")
+
+    def _pause(self, failure: _Transient, attempts: int, charged: int) -> None:
+        if attempts == ATTEMPTS or charged == CHARGED_ATTEMPTS:
+            raise self._error(f"{failure}", f"Gave up after {attempts} attempts.") from failure
+        wait = failure.pace * 2 ** (attempts - 1) * random.uniform(1, 1.25) if failure.wait is None else failure.wait
+        if wait > LONGEST_WAIT:
+            raise self._error(f"{failure}", f"It asks for a wait of {wait:.0f} s.") from failure
+        if self.meter.budget.stopped.wait(wait):
+            raise Stopped("The run was stopped.") from failure
+
+    def _error(self, cause: str, advice: str) -> InfrastructureError:
+        endpoint = self.model.endpoint
+        return InfrastructureError(f"{endpoint} at {endpoint.url} failed: {cause.rstrip('.')}. {advice}")
+
+
+def _status(response: Response, reply: Json) -> int:
+    """OpenRouter sends 200 before the model runs, and a later failure's status inside the body."""
+    errors = (holder.get("error") for holder in objects([reply, *objects(field(reply, "choices"))]))
+    error = next(filter(None, errors), None)
+    if response.status != 200 or error is None:
+        return response.status
+    return code if 400 <= (code := count(error, "code")) < 600 else 502
+
+
+def _message(response: Response) -> str:
+    message = field(response.body, "error", "message") or response.content.decode(errors="replace")
+    return " ".join(str(message).split())[:400]
+
+
+def _retry_after(response: Response) -> float | None:
+    in_body = re.search(rb'"retryDelay":"([\d.]+)s"', response.content)  # Gemini
+    value = response.headers.get("retry-after") or (in_body[1].decode() if in_body else "")
+    if re.fullmatch(r"\d+(\.\d+)?", value):
+        return float(value)
+    with suppress(ValueError):
+        return max(0.0, email.utils.parsedate_to_datetime(value).timestamp() - time.time())
+    return None
