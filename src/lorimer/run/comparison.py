@@ -62,4 +62,4 @@ def _settled(verdict: Verdict, table: Table, done: float, require: Requirement |
         lead = abs(verdict.gain)
     # Until a task has two trials, all of the variance may be noise.
     noise = table.variance if table.noise is None else table.noise
-    return bool(futile(lead, table.variance, noise, len(table.units), done, table.span))
+    return bool(futile(lead, table.variance, noise, len(table.units), done))

@@ -94,7 +94,7 @@ def conclude(
 ) -> Verdict:
     """Test the pairs, allowing `error` on each side. Advice is for a further test that allows `next_error`."""
     before, after = float(table.before.mean()), float(table.after.mean())
-    gain = interval(table.after - table.before, error, table.span)
+    gain = interval(table.after - table.before, error)
     priced = all(rollout.afresh.cost is not None for rollout in table.rollouts)
     tokens = table.means(lambda rollout: rollout.afresh.tokens)
     dollars = table.means(lambda rollout: rollout.afresh.cost or 0.0) if priced else None
@@ -140,8 +140,8 @@ def _saving(before: Floats, after: Floats, error: float) -> tuple[float, float] 
 
 
 def _retry_ceiling(table: Table, attempts: float) -> float:
-    best = table.by_unit(lambda trials: best_of([pair.before.reward for pair in trials], attempts, table.floor))
-    return min(table.top, float(best.mean()))
+    best = table.by_unit(lambda trials: best_of([pair.before.reward for pair in trials], attempts))
+    return min(1.0, float(best.mean()))
 
 
 def _with_what_would_settle(verdict: Verdict, table: Table, objective: Objective, error: float) -> Verdict:
@@ -149,11 +149,11 @@ def _with_what_would_settle(verdict: Verdict, table: Table, objective: Objective
     size, variance, noise = abs(verdict.gain), table.variance, table.noise
     # A small difference is settled sooner by showing that it is within the margin.
     distance = max(size, verdict.margin + verdict.gain if objective == "cost" else verdict.margin - size)
-    units = units_needed(distance, variance, error, table.span)
+    units = units_needed(distance, variance, error)
     if units is None:
         return verdict
     more_tasks = round(max(0, units - verdict.units) * verdict.test_tasks / verdict.units)
     if noise is None or not more_tasks:
         return replace(verdict, more_tasks=more_tasks)
-    trials = trials_needed(distance, variance, noise, verdict.units, verdict.trials, error, table.span)
+    trials = trials_needed(distance, variance, noise, verdict.units, verdict.trials, error)
     return replace(verdict, more_tasks=more_tasks, more_trials=trials and trials - verdict.trials)

@@ -16,6 +16,8 @@ from lorimer.run.table import Pair
 from lorimer.run.units import dealt, shuffled_units
 from lorimer.stats.paired import MIN_UNITS
 
+_USEFUL_UNITS = 10
+
 
 class Runs(Protocol):
     def run(self, candidate: Candidate, task: Task, *, parent: Rollout | None = None, purpose: str) -> Rollout: ...
@@ -83,7 +85,7 @@ class Pairing:
         whole = takewhile(self._finished, planned)
         pairs = [Pair(before.task, self._results[before.key], self._results[after.key]) for before, after in whole]
         # A small part of the test would waste the look.
-        if len(pairs) < max(MIN_UNITS, self._units / 2):
+        if len(pairs) < max(MIN_UNITS, min(self._units / 2, _USEFUL_UNITS)):
             raise OverBudget(
                 f"The budget ran out after {len(pairs)} of {len(self._tasks)} test tasks, too few for a verdict. "
                 "Go on with a larger budget."

@@ -36,9 +36,6 @@ class Table:
         self.units = [list(tasks.values()) for tasks in units.values()]
         self.tasks = [trials for unit in self.units for trials in unit]
         self.rollouts = [rollout for pair in pairs for rollout in (pair.before, pair.after)]
-        rewards = [rollout.reward for rollout in self.rollouts]
-        self.floor, self.top = min(0.0, *rewards), max(1.0, *rewards)
-        self.span = self.top - self.floor
         self.before, self.after = self.sides(lambda rollout: rollout.reward)
         self.variance = float(np.var(self.after - self.before, ddof=1))
 

@@ -48,13 +48,13 @@ def interval(differences: ArrayLike, error: float = error_rate(), span: float = 
     return Interval(mean, np.maximum(mean - half, -span), np.minimum(mean + half, span))
 
 
-def best_of(rewards: Sequence[float], attempts: float, floor: float = 0.0) -> float:
+def best_of(rewards: Sequence[float], attempts: float) -> float:
     """The expected best reward of so many attempts at one task. Past the attempts seen, it is an upper bound."""
     ranked = sorted(rewards)
 
     def expected(draws: int) -> float:
         if not draws:
-            return floor
+            return 0.0
         return sum(reward * comb(rank, draws - 1) for rank, reward in enumerate(ranked)) / comb(len(ranked), draws)
 
     # No attempt adds more than the one before it, so the last step seen bounds all later ones.

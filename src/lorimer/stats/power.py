@@ -13,10 +13,10 @@ _MOST_UNITS = 100_000
 _MOST_TRIALS = 50
 
 
-def detectable(variance: ArrayLike, units: ArrayLike, error: float, span: float = 1.0) -> Floats:
+def detectable(variance: ArrayLike, units: ArrayLike, error: float) -> Floats:
     """The mean that is told from zero with 80% power, when the units' differences have this variance."""
     spread, n = np.asarray(variance), np.asarray(units)
-    return np.asarray(half_width(spread * (n - 1), n, error, span) + _Z_POWER * np.sqrt(spread / n))
+    return np.asarray(half_width(spread * (n - 1), n, error) + _Z_POWER * np.sqrt(spread / n))
 
 
 def provable_gain(units: ArrayLike, noise: ArrayLike, error: float = error_rate()) -> Floats:
@@ -28,18 +28,16 @@ def provable_gain(units: ArrayLike, noise: ArrayLike, error: float = error_rate(
     return gain
 
 
-def units_needed(distance: float, variance: float, error: float, span: float = 1.0) -> int | None:
+def units_needed(distance: float, variance: float, error: float) -> int | None:
     """How many units would show a mean this far from zero. None if no suite of a practical size would."""
     units = np.unique(np.geomspace(2, _MOST_UNITS, 600).astype(int))
-    enough = units[detectable(variance, units, error, span) <= distance]
+    enough = units[detectable(variance, units, error) <= distance]
     return int(enough[0]) if enough.size else None
 
 
-def trials_needed(
-    distance: float, variance: float, noise: float, units: int, trials: int, error: float, span: float = 1.0
-) -> int | None:
+def trials_needed(distance: float, variance: float, noise: float, units: int, trials: int, error: float) -> int | None:
     """How many trials of the same units would. `noise` is the part of the variance that more trials shrink."""
     noise = min(noise, variance)
     more = np.arange(trials + 1, _MOST_TRIALS + 1)
-    enough = more[detectable(variance - noise + noise * trials / more, units, error, span) <= distance]
+    enough = more[detectable(variance - noise + noise * trials / more, units, error) <= distance]
     return int(enough[0]) if enough.size else None

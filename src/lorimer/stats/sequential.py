@@ -17,13 +17,11 @@ def error_after(trials: int, most: int) -> float:
     return error_rate() if trials == most else _EARLY_ERROR / (most - 1)
 
 
-def futile(
-    lead: ArrayLike, variance: ArrayLike, noise: ArrayLike, units: int, done: float, span: float = 1.0
-) -> NDArray[np.bool_]:
+def futile(lead: ArrayLike, variance: ArrayLike, noise: ArrayLike, units: int, done: float) -> NDArray[np.bool_]:
     """Whether the last look is unlikely to clear a bound that the mean is now past by `lead`.
 
     `noise` is the part of the units' variance that trials shrink, and `done` the share of the trials made so far.
     """
     removable = np.minimum(noise, variance) * (1 - done)
-    needed = half_width((np.asarray(variance) - removable) * (units - 1), units, error_rate(), span)
+    needed = half_width((np.asarray(variance) - removable) * (units - 1), units, error_rate())
     return np.asarray(np.asarray(lead) + _Z_FUTILE * np.sqrt(removable / units) < needed)

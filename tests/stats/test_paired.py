@@ -1,0 +1,63 @@
+from itertools import combinations
+from statistics import fmean
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lorimer.stats.paired import best_of, error_rate, interval
+
+quick = settings(derandomize=True, max_examples=50, deadline=None)
+differences = st.lists(st.floats(-1, 1), min_size=5, max_size=40)
+
+
+def test_the_interval_of_a_worked_example():
+    # SS is 2.4 and t(9) is 2.2622, so half of it is 2.2622 * sqrt(3.4 / 90).
+    assert interval([1] * 4 + [0] * 6) == pytest.approx((0.4, 0.4 - 0.4397, 0.4 + 0.4397), abs=1e-4)
+
+
+def test_identical_differences_still_leave_doubt():
+    assert interval([0.05] * 30).low < 0
+
+
+def test_all_looks_together_stay_within_five_percent():
+    assert error_rate(1) == 0.025
+    assert sum(error_rate(look) for look in range(1, 40)) <= 0.05
+
+
+@quick
+@given(differences)
+def test_swapping_the_sides_mirrors_the_interval(values):
+    forward, backward = interval(values), interval([-value for value in values])
+    assert -1 <= forward.low <= forward.mean <= forward.high <= 1
+    assert (forward.low, forward.high) == pytest.approx((-backward.high, -backward.low))
+
+
+@quick
+@given(differences, st.floats(0.01, 1000))
+def test_a_change_of_scale_changes_nothing(values, scale):
+    scaled = interval(np.array(values) * scale, span=scale)
+    assert np.array(scaled) / scale == pytest.approx(np.array(interval(values)), abs=1e-9)
+
+
+@pytest.mark.parametrize("units", [10, 30, 100])
+def test_rare_breaks_hidden_by_small_gains_are_rarely_called_better(units):
+    rng = np.random.default_rng(0)
+    breaks, shape = 2 / (units + 2), (10_000, units)
+    values = np.where(rng.random(shape) < breaks, -1, rng.binomial(3, breaks / (1 - breaks), shape) / 3)
+    assert values.mean() == pytest.approx(0, abs=0.005)
+    assert np.mean(interval(values).low > 0) <= 0.05
+
+
+@quick
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=6), st.integers(1, 6))
+def test_best_of_is_the_mean_over_all_ways_to_draw(rewards, attempts):
+    attempts = min(attempts, len(rewards))
+    assert best_of(rewards, attempts) == pytest.approx(fmean(map(max, combinations(rewards, attempts))))
+
+
+@pytest.mark.parametrize("seen", [1, 2, 3])
+def test_past_the_attempts_seen_best_of_is_an_upper_bound(seen):
+    draws = np.random.default_rng(0).random((2000, seen)) < 0.2
+    assert fmean(best_of(rewards, 4) for rewards in draws.tolist()) >= 1 - 0.8**4
