@@ -131,7 +131,7 @@ class Gateway:
     def _start_local(self, stack: ExitStack, provider: providers.Provider, source: str) -> Model:
         from lorimer.gateway import local
 
-        server = stack.enter_context(local.serve(source, self._jobs, self._seed))
+        server = stack.enter_context(local.serve(source, self._jobs))
         self.native_tools, self.small = server.native_tools, server.parameters < SMALL_PARAMETERS
         self.secrets += (server.key,)
         window = min(server.context_window, self.context_window or server.context_window)
