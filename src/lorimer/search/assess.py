@@ -1,0 +1,181 @@
+"""From an edit's rollouts to a belief about it, and to the rollout that would sharpen that belief most."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from lorimer.search.ledger import Entry, Ledger, size
+from lorimer.search.objectives import Objective
+from lorimer.search.survey import Survey
+from lorimer.stats import effects
+from lorimer.stats.effects import FIRING, RELIEF, Floats
+
+AIMED_AT, OTHER, PASSED = range(3)
+"""The strata of tapes: failed by the edit's pattern, failed otherwise, and passed."""
+FREE_REPLAY = 0.03
+"""What a replay that does not fire is reckoned to cost, in fresh rollouts. It does take time."""
+
+
+@dataclass(frozen=True)
+class Belief:
+    effect: float
+    """The expected gain in mean reward."""
+    saving: float
+    worth: float
+    """The expected worth to the objective."""
+    chance: float
+    """The chance that its worth is above zero."""
+    regret: float
+    """What deciding now is expected to lose, against knowing the truth."""
+    helps: float
+    """The chance that it helps anywhere."""
+    supported: bool
+    """Whether rollouts on tasks that it has not seen speak for it."""
+    harm: float
+    helped: Floats
+    """The chance that it helps, by task."""
+    trials: int
+    firing: float
+    insight: Floats
+    """The share of the doubt about its worth that one more fresh rollout would remove, by task."""
+    surplus: Floats
+    """How many more fresh rollouts each task has with it than without."""
+    tapes: list[tuple[float, int]]
+    """The rows best replayed next, each with the share of doubt removed per price of a fresh rollout, best first."""
+
+
+def assess(ledger: Ledger, survey: Survey, entry: Entry, prior: Floats, objective: Objective) -> Belief:
+    """`survey` is without the edit. Tasks that the edit has seen play no part."""
+    unseen = ~entry.seen
+    share, solvable = survey.share(entry.edit.pattern), survey.solvable(entry)
+    before = effects.chance_of_help(share, solvable)
+    helped = np.repeat(before[:, None], len(effects.HARM), axis=1)
+    log: Floats = np.zeros((*helped.shape[:2], 1, 1))
+    rows = np.array(entry.rows, np.intp)
+    rows = rows[unseen[ledger.task[rows]]]
+    surplus = -survey.tally.trials
+    if len(rows):
+        tally = survey.tally_of(rows)
+        tried = np.flatnonzero(tally.trials > 0.01)
+        log, helped[:, :, tried] = effects.fresh_likelihood(survey.rates[tried], tally.at(tried), before[:, tried])
+        surplus = surplus + tally.trials
+    expected = effects.fresh_reward(survey.rates, helped)
+    # The gain that matters is on tasks to come, so the luck of being helped on this or that task is left out.
+    typical = effects.fresh_reward(survey.rates, before[:, None]).mean(axis=2)
+    effect = (typical - typical[0, 0])[:, :, None, None]
+    replays = None if entry.early else _Replays(ledger, survey, entry, share, solvable)
+    if replays:
+        log = log + replays.log_likelihood
+        effect = replays.effect
+    posterior = np.exp(log - log.max()) * prior
+    posterior /= posterior.sum()
+    saving, saving_doubt = _saving(ledger, survey, entry, rows)
+    worth = objective.worth(effect, saving)
+    mean = float((posterior * worth).sum())
+    swing = objective.saving * saving_doubt
+    upside = float((posterior * (np.maximum(worth + swing, 0) + np.maximum(worth - swing, 0))).sum()) / 2
+    leverage = posterior * (worth - mean)
+    doubt = float((leverage * (worth - mean)).sum()) + swing**2 + 1e-12
+    trials = len(rows) + len(entry.replays)
+    on_cost = swing**2 / (trials + 2)
+    marginal = posterior.sum(axis=(2, 3))
+    flat = expected.reshape(-1, len(share))
+    reward = marginal.ravel() @ flat
+    insight = (leverage.sum(axis=(2, 3)).ravel() @ flat) ** 2 / (reward * (1 - reward) + 0.02)
+    helps = 1 - float(marginal[0].sum())
+    return Belief(
+        effect=float((posterior * effect).sum()),
+        saving=saving,
+        worth=mean,
+        chance=float((posterior * (worth > swing)).sum() + (posterior * (worth > -swing)).sum()) / 2,
+        regret=upside - max(mean, 0),
+        helps=helps,
+        supported=helps > 1.02 - prior[0].sum() or saving > 2 * saving_doubt,
+        harm=float(marginal.sum(axis=0) @ effects.HARM),
+        helped=marginal.ravel() @ helped.reshape(flat.shape),
+        trials=trials,
+        firing=replays.firing(posterior) if replays else 1.0,
+        insight=(insight + on_cost) / doubt * unseen / (1 + np.maximum(surplus + survey.tally.trials, 0) / 6),
+        surplus=surplus,
+        tapes=replays.best(posterior, leverage / doubt**0.5, on_cost / doubt) if replays else [],
+    )
+
+
+def _saving(ledger: Ledger, survey: Survey, entry: Entry, rows: np.ndarray) -> tuple[float, float]:
+    """The log of how much cheaper the edit makes a rollout, shrunk toward nothing, and its standard error."""
+    before = np.concatenate([survey.cost[ledger.task[rows]], [ledger.cost[row] for row, _ in entry.replays]])
+    after = np.concatenate([ledger.cost[rows], [size(replay.afresh) for _, replay in entry.replays]])
+    known = before > 0
+    count = int(known.sum())
+    if not count:
+        return 0.0, 0.2
+    change = (before - after)[known] / before[known].mean()
+    mean = float(change.mean())
+    noise = (float(((change - mean) ** 2).sum()) + 0.05) / count**2
+    trust = 0.04 / (0.04 + noise)
+    return -math.log(max(1 - mean, 0.05)) * trust, (noise * trust) ** 0.5
+
+
+class _Replays:
+    """What replays say. Tapes are drawn by stratum, and each stratum counts by its share of all rollouts."""
+
+    def __init__(self, ledger: Ledger, survey: Survey, entry: Entry, share: Floats, solvable: Floats) -> None:
+        self._ledger, self._survey, self._entry, self._solvable = ledger, survey, entry, solvable
+        pattern = ledger.patterns.get(entry.edit.pattern)
+        aimed = True if pattern is None else ledger.blame[pattern, : survey.size] > 0
+        self._stratum = np.where(survey.reward >= ledger.pass_at, PASSED, np.where(aimed, AIMED_AT, OTHER))
+        self._used = rows = np.array([row for row, _ in entry.replays], np.intp)
+        fired = np.array([replay.fired for _, replay in entry.replays], bool)
+        reward = np.array([min(max(replay.reward, 0.0), 1.0) for _, replay in entry.replays])
+        task, stratum, weight = survey.task[rows], self._stratum[rows], np.minimum(1.5 * survey.weight[rows], 1)
+        tried, hits = np.bincount(stratum, weight, 3), np.bincount(stratum, weight * fired, 3)
+        self._fires = (hits[:PASSED] + np.array([0.7, 0.4])) / (tried[:PASSED] + 1)
+        failing = np.stack([survey.failing * share, survey.failing * (1 - share)]) / len(share)
+        self._failing = float(failing.sum())
+        self._on_failures = float(self._fires @ failing.sum(axis=1)) / self._failing
+        # Firing on a failure is itself a sign that the edit's cause is present, whatever the diagnosis said.
+        self._relevance = np.array([1.0, 0.35, 0.2])
+        reach = effects.chance_of_help(self._relevance[:PASSED], np.ones(PASSED))
+        gain = RELIEF * reach @ (self._fires * (failing @ solvable))
+        self.effect = gain[:, None, None, None] - effects.HARM_OF_LATE_EDIT * (1 - self._failing + gain.mean())
+        # Replays of one task are not independent, since an edit helps on a task or does not.
+        repeats = np.bincount(task, fired, len(share))[task[fired]]
+        outcomes = effects.log_likelihood(reward[fired], 1.0, self._reward(rows[fired]))
+        self.log_likelihood = outcomes @ (weight[fired] / (0.75 + 0.25 * repeats))
+        self.log_likelihood += effects.log_likelihood(hits[PASSED], tried[PASSED], FIRING)
+
+    def firing(self, posterior: Floats) -> float:
+        return self._failing * self._on_failures + (1 - self._failing) * float((posterior * FIRING).sum())
+
+    def best(self, posterior: Floats, leverage: Floats, on_cost: float) -> list[tuple[float, int]]:
+        survey, ledger = self._survey, self._ledger
+        uses = np.bincount(survey.task[self._used], minlength=len(self._solvable))
+        appeal = (~self._entry.seen * self._solvable / (1 + uses))[survey.task] * survey.weight
+        appeal *= 1.3 - np.abs(survey.usual - survey.reward)
+        appeal[self._used] = 0
+        appeal[survey.weight < 0.25] = 0
+        for job in ledger.running(self._entry.edit.id):
+            if job.parent and ledger.row[job.parent.id] < survey.size:
+                appeal[ledger.row[job.parent.id]] = 0
+        choices = [appeal * (self._stratum == stratum) for stratum in range(3)]
+        rows = np.array([choice.argmax() for choice in choices if choice.any()], np.intp)
+        if not len(rows):
+            return []
+        stratum = self._stratum[rows]
+        fires = np.where(stratum == PASSED, FIRING[:, None], self._fires[np.minimum(stratum, OTHER)])
+        passes = fires * self._reward(rows)
+        fails = fires - passes
+        outcomes = np.stack([passes, fails, 1 - passes - fails]).reshape(3, -1, len(rows))
+        chances = posterior.ravel() @ outcomes
+        insight = ((leverage.ravel() @ outcomes) ** 2 / (chances + 0.01)).sum(axis=0) + on_cost
+        price = FREE_REPLAY + (1 - chances[2]) * max(min(ledger.price("fork") / ledger.price("fresh"), 1), 0.3)
+        rate = insight / price * survey.weight[rows] / (1 + uses[survey.task[rows]] / 4)
+        return sorted(zip(rate.tolist(), rows.tolist(), strict=True), reverse=True)
+
+    def _reward(self, rows: np.ndarray) -> Floats:
+        survey = self._survey
+        helped = effects.chance_of_help(self._relevance[self._stratum[rows]], self._solvable[survey.task[rows]])
+        return effects.replay_reward(survey.reward[rows], survey.usual[rows], helped, self._on_failures)

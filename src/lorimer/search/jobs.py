@@ -1,0 +1,54 @@
+"""The work that a strategy can ask for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from lorimer.candidates import Candidate
+from lorimer.records import Diagnosis, Proposed, Rollout
+from lorimer.search.bench import Bench
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    candidate: Candidate
+    task: str
+    parent: Rollout | None
+    purpose: str
+    edit: str | None = None
+    """The edit that it is meant to measure."""
+
+    def do(self, bench: Bench) -> Rollout:
+        return bench.run(self.candidate, self.task, self.parent, self.purpose)
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnose:
+    rollout: Rollout
+
+    def do(self, bench: Bench) -> Diagnosis:
+        return bench.diagnose(self.rollout)
+
+
+@dataclass(frozen=True, eq=False)
+class Propose:
+    candidate: Candidate
+    pattern: str
+    failures: tuple[Rollout, ...]
+    successes: tuple[Rollout, ...]
+
+    def do(self, bench: Bench) -> Proposed:
+        return bench.propose(self.candidate, self.pattern, self.failures, self.successes)
+
+
+Job = Run | Diagnose | Propose
+
+
+class Offer(NamedTuple):
+    """Something that a part could do next."""
+
+    rate: float
+    """The gain expected of it, per price of one fresh rollout."""
+    subject: str
+    """The edit or pattern concerned."""

@@ -1,0 +1,60 @@
+"""Keeping the pool of tapes fresh, and its failures sorted into patterns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lorimer.search.jobs import Diagnose, Run
+from lorimer.search.slates import Slates
+from lorimer.search.study import Study
+
+
+@dataclass(frozen=True)
+class FreshTapes:
+    """Run the incumbent afresh all through the search, most on the tasks that can flip and are least known."""
+
+    slates: Slates = field(default_factory=Slates)
+    opening: float = 0.16
+    """The most that is spent on a first look at the tasks, as a share of the search's budget."""
+    share: float = 0.25
+    """The share of later spending that goes to fresh tapes."""
+    diagnosis_share: float = 0.2
+
+    def diagnosis(self, study: Study) -> Diagnose | None:
+        """The newest failure that is still to be diagnosed, unless the analyst has had its share."""
+        ledger = study.ledger
+        if not ledger.undiagnosed or ledger.spent["diagnosis"] > self.diagnosis_share * ledger.spent["all"]:
+            return None
+        running = {job.rollout.id for job in ledger.pending if isinstance(job, Diagnose)}
+        for rollout in reversed(ledger.undiagnosed.values()):
+            # An edit's failure on its own evidence says nothing about the incumbent.
+            if rollout.id not in running and rollout.purpose != "screen":
+                return Diagnose(rollout)
+        return None
+
+    def due(self, study: Study) -> bool:
+        ledger = study.ledger
+        price, running = ledger.price("fresh"), len(ledger.running(None))
+        opening = min(self.opening * ledger.total / price, 1.5 * len(ledger.tasks))
+        if len(ledger.tapes) + running < opening:
+            return True
+        taken = ledger.count["for tape"] + ledger.count["for pilot"] + running - opening
+        # Free proposals and replays count a little too, so that a search of nothing else still comes to an end.
+        effort = ledger.spent["all"] / price + 0.2 * ledger.count["free proposal"] + 0.02 * ledger.count["unfired"]
+        return taken < self.share * (effort - opening)
+
+    def thin(self, study: Study) -> bool:
+        """Whether more tapes could still show failures that no proposer has been asked about."""
+        ledger = study.ledger
+        return len(ledger.tapes) + len(ledger.running(None)) < 3 * len(ledger.tasks)
+
+    def job(self, study: Study) -> Run:
+        ledger, survey = study.ledger, study.survey
+        trials = survey.tally.trials.copy()
+        for job in ledger.running(None):
+            trials[ledger.index[job.task]] += 1
+        need = (0.1 + survey.failing * survey.solvable() ** 2) / (0.5 + trials)
+        task = int(np.argmax(need * study.rng.uniform(0.6, 1, len(need))))
+        return Run(self.slates.draw(study, task, {}), ledger.tasks[task].id, None, "tape")

@@ -1,0 +1,44 @@
+"""An edit's trial on its own evidence, which may discard it and never credits it."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from lorimer.search.ledger import Entry, Ledger
+from lorimer.search.survey import Survey
+from lorimer.stats.effects import RELIEF
+
+MOST_TRIES = 5
+FAIL_ODDS, PASS_ODDS = 0.3, 2.5
+
+
+class Screen(NamedTuple):
+    state: Literal["open", "passed", "inert", "failed"]
+    discount: float = 1.0
+    """Scales the prior odds that the edit helps. It is never above one."""
+
+
+def screen(ledger: Ledger, survey: Survey, entry: Entry) -> Screen:
+    if not entry.evidence:
+        return Screen("passed")
+    fired = [rollout for rollout in entry.screens if rollout.fired]
+    if not fired and len(entry.screens) >= len(entry.evidence):
+        return Screen("inert")
+    solvable = survey.solvable(entry)
+    odds = 1.0
+    for rollout in fired:
+        task = ledger.index[rollout.task]
+        placebo = 1 - survey.failing[task]
+        if rollout.fork and rollout.parent is not None:
+            taped = ledger.reward[ledger.row[rollout.parent]]
+            placebo = max(taped + 0.4 * (placebo - taped), 0.04)
+        fixed = placebo + 0.85 * RELIEF * solvable[task] * (1 - placebo)
+        reward = min(max(rollout.reward, 0.0), 1.0)
+        odds *= (fixed / placebo) ** reward * ((1 - fixed) / (1 - placebo)) ** (1 - reward)
+    if odds >= PASS_ODDS:
+        return Screen("passed")
+    if odds <= FAIL_ODDS:
+        return Screen("failed")
+    if len(entry.screens) < MOST_TRIES:
+        return Screen("open")
+    return Screen("passed", odds / PASS_ODDS) if odds > 0.7 else Screen("failed")

@@ -1,0 +1,44 @@
+"""Which edits ride on a fresh rollout."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from lorimer.candidates import Candidate
+from lorimer.search.assess import Belief
+from lorimer.search.ledger import Entry
+from lorimer.search.study import Study
+
+
+@dataclass(frozen=True)
+class Slates:
+    """Each racing edit that replay cannot serve joins a fresh rollout at the toss of a coin."""
+
+    most: int = 8
+    """How many may join, besides the edit that the rollout is for."""
+
+    def suits(self, study: Study, entry: Entry, belief: Belief) -> bool:
+        """Whether an edit forks at once, or so often and so dearly that sharing rollouts beats replaying them."""
+        ledger = study.ledger
+        dear = ledger.price("fork") > 0.9 * ledger.price("fresh")
+        return entry.early or (bool(entry.forks) and dear and belief.firing > 0.55)
+
+    def draw(self, study: Study, task: int, fixed: Mapping[str, bool]) -> Candidate:
+        """The incumbent with a random slate, and with or without each `fixed` edit."""
+        ledger = study.ledger
+        candidate = ledger.incumbent
+        changes = [edit for edit, present in fixed.items() if present != (edit in candidate.edit_ids)]
+        riders = [
+            edit
+            for edit, belief in study.beliefs.items()
+            if (entry := ledger.entries[edit]).fate == "racing"
+            and edit not in fixed
+            and belief.insight[task] > 0.1 * belief.insight.max()
+            and self.suits(study, entry, belief)
+            and study.rng.random() < 0.5
+        ]
+        study.rng.shuffle(riders)
+        for edit in changes + riders[: self.most]:
+            candidate = ledger.toggled(edit, candidate.edit_ids) or candidate
+        return candidate

@@ -1,0 +1,78 @@
+"""What the tapes say about each task."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from lorimer.search.ledger import Entry, Ints, Ledger
+from lorimer.stats import effects
+from lorimer.stats.effects import FAILURE_RATES, Floats, Tally
+
+
+class Survey:
+    """The incumbent's tasks as they stand, or as they would without one edit.
+
+    `shift` holds three logs for each row: its weight as a sample of the incumbent, and the factors by which the edits
+    that set it apart from the incumbent are expected to scale its failures and its passes.
+    """
+
+    def __init__(self, ledger: Ledger, shift: Floats, prior: Floats, without: Entry | None = None) -> None:
+        self._ledger = ledger
+        self.size = shift.shape[1]
+        self.task, self.reward = ledger.task, ledger.reward
+        self._factors = np.exp(shift)
+        self.weight: Floats = self._factors[0].copy()
+        if without:
+            self.weight[without.rows] = 0
+        self.tally = self._tally(self.task, self.reward, self.weight, self._factors)
+        self.rates = effects.failure_rates(self.tally, prior)
+        self.failing: Floats = self.rates @ FAILURE_RATES
+
+    def tally_of(self, rows: Ints) -> Tally:
+        factors = self._factors[:, rows]
+        return self._tally(self.task[rows], self.reward[rows], factors[0], factors)
+
+    def solvable(self, without: Entry | None = None) -> Floats:
+        """Each task's chance of being within the model's reach. One pass under any harness shows that it is."""
+        tries, reward = self._ledger.tries - without.tries if without else self._ledger.tries
+        doubt: Floats = (1 - 1 / (1.3 + 0.2 * tries)) * np.exp(-3 * reward)
+        return 1 - doubt
+
+    def share(self, pattern: str) -> Floats:
+        """The share of each task's failures that show a pattern."""
+        tasks = len(self.failing)
+        if pattern not in self._ledger.patterns:
+            return np.ones(tasks)
+        blame = self._ledger.blame[self._ledger.patterns[pattern], : self.size]
+        blamed = np.bincount(self.task, self.weight * blame, tasks)
+        overall = blamed.sum() / (self.diagnosed.sum() + 1e-9)
+        share: Floats = (blamed + 0.5 * overall) / (self.diagnosed + 0.5)
+        return share
+
+    @cached_property
+    def usual(self) -> Floats:
+        """For each row, its task's mean reward with that row left out, so that a tape's luck is not in its weight."""
+        mean = 1 - self.failing.mean()
+        reward = self.tally.reward[self.task] - self.weight * self.reward
+        usual: Floats = (reward + 0.7 * mean) / (self.tally.trials[self.task] - self.weight + 0.7)
+        return usual
+
+    @cached_property
+    def cost(self) -> Floats:
+        """Each task's mean cost, or zero where none is known."""
+        total = np.bincount(self.task, self.weight * self._ledger.cost[: self.size], len(self.failing))
+        cost: Floats = total / (self.tally.trials + 1e-9)
+        return cost
+
+    @cached_property
+    def diagnosed(self) -> Floats:
+        diagnosed = self._ledger.blame[:, : self.size].any(axis=0)
+        return np.bincount(self.task, self.weight * diagnosed, len(self.failing)).astype(float)
+
+    def _tally(self, task: Ints, reward: Floats, weight: Floats, factors: Floats) -> Tally:
+        tasks = len(self._ledger.tasks)
+        trials = np.bincount(task, weight, tasks) + 1e-9
+        scales = ((np.bincount(task, weight * factor, tasks) + 1e-9) / trials for factor in factors[1:])
+        return Tally(trials, np.bincount(task, weight * reward, tasks).astype(float), *scales)

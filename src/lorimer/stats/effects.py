@@ -1,0 +1,113 @@
+"""What an edit does, as a posterior over a small grid of hypotheses.
+
+An edit *helps* on some tasks, where it removes most of the failures, and may *harm* on all of them, where it loses
+a share of the passes. Fresh rollouts and replays are two likelihoods over that one grid, whose axes are: how many
+tasks it helps, how much it harms, how open the outcome still is at its fork, and how often it fires on a pass.
+The last two matter only to replays. Every array over hypotheses broadcasts to those four axes.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+FAILURE_RATES = np.array([0.01, 0.08, 0.25, 0.45, 0.65, 0.82, 0.93, 0.99])
+RELIEF = 0.72
+"""The share of a task's failures that an edit removes, if it helps there."""
+AIMED = np.array([0.0, 0.55, 0.95, 0.25, 0.5, 0.95])
+"""The chance of helping on a solvable task that fails by the edit's own pattern. The first hypothesis is a placebo."""
+STRAY = np.array([0.0, 0.03, 0.06, 0.25, 0.5, 0.95])
+"""The same for a task that fails otherwise."""
+HARM = np.array([0.0, 0.07, 0.22])
+OPENNESS = np.array([0.15, 0.55, 1.0])
+FIRING = np.array([0.03, 0.2, 0.55, 0.98])
+
+_HARM_IF_FIRED = np.minimum(HARM[:, None, None] / FIRING, 0.8)
+HARM_OF_LATE_EDIT = _HARM_IF_FIRED * FIRING
+_FRAGILITY = 0.45 + 2.2 * FAILURE_RATES * (1 - FAILURE_RATES) + 0.6 * FAILURE_RATES
+_SPARED = 1 - HARM[:, None] * _FRAGILITY
+
+
+class Tally(NamedTuple):
+    """Fresh rollouts by task, and what the other edits in them are expected to have done."""
+
+    trials: Floats
+    reward: Floats
+    failure_scale: Floats
+    pass_scale: Floats
+
+    def at(self, tasks: NDArray[np.intp]) -> Tally:
+        return Tally(*(column[tasks] for column in self))
+
+
+def prior(helps: float, broad: float, harms: float) -> Floats:
+    """From the chances that an edit helps, that its help is not confined to its pattern, and that a helper harms."""
+    reach = np.array([1 - helps, *(helps * (1 - broad) * np.array([0.45, 0.55])), *(helps * broad * _BROAD)])
+    harmful = np.array([harms + (1 - harms) * 0.3, *[harms] * (len(AIMED) - 1)])
+    harm = np.stack([1 - harmful, 0.75 * harmful, 0.25 * harmful], axis=1)
+    return (reach[:, None] * harm)[:, :, None, None]
+
+
+_BROAD = np.array([0.55, 0.3, 0.15])
+
+
+def failure_rates(tally: Tally, rates: Floats) -> Floats:
+    """Each task's posterior over `FAILURE_RATES`, from the prior `rates`."""
+    chance = (1 - np.minimum(tally.failure_scale[:, None] * FAILURE_RATES, 0.99)) * tally.pass_scale[:, None]
+    log = log_likelihood(tally.reward[:, None], tally.trials[:, None], chance)
+    posterior: Floats = np.exp(log - log.max(axis=1, keepdims=True)) * rates
+    posterior /= posterior.sum(axis=1, keepdims=True)
+    return posterior
+
+
+def chance_of_help(share: Floats, solvable: Floats) -> Floats:
+    """By hypothesis and task, given the share of each task's failures that show the edit's pattern."""
+    return (STRAY[:, None] + (AIMED - STRAY)[:, None] * share) * solvable
+
+
+def fresh_likelihood(rates: Floats, tally: Tally, helped: Floats) -> tuple[Floats, Floats]:
+    """The log likelihood of fresh rollouts with the edit, and each task's chance of being helped after seeing them.
+
+    `rates` is what rollouts without the edit say of each task. It is integrated out task by task, so that no number
+    of rollouts with the edit makes up for a baseline that rests on one unlucky failure.
+    """
+    failing = np.minimum(tally.failure_scale[:, None] * FAILURE_RATES, 0.99)
+    passing = np.stack([1 - failing, 1 - failing * (1 - RELIEF)]) * tally.pass_scale[:, None]
+    log = log_likelihood(tally.reward[:, None], tally.trials[:, None], passing[:, None] * _SPARED[:, None])
+    plain, lifted = (np.exp(log - log.max(axis=(0, 1, 3), keepdims=True)) * rates).sum(axis=3) + 1e-200
+    if_helped = helped[:, None] * lifted
+    either = if_helped + (1 - helped[:, None]) * plain
+    return np.log(either).sum(axis=2)[:, :, None, None], if_helped / either
+
+
+def fresh_reward(rates: Floats, helped: Floats) -> Floats:
+    """The expected reward of a fresh rollout with the edit, by reach, harm and task."""
+    plain = (_SPARED * (1 - FAILURE_RATES)) @ rates.T
+    lift = (_SPARED * FAILURE_RATES * RELIEF) @ rates.T
+    reward: Floats = plain + helped * lift
+    return reward
+
+
+def replay_reward(taped: Floats, usual: Floats, helped: Floats, firing_on_failures: float) -> Floats:
+    """The expected reward of replays that fire, by hypothesis and replay.
+
+    Any fork draws the rest of a rollout again, which moves its reward from the `taped` one toward the task's `usual`
+    one. For a placebo the failures rescued so equal the passes lost, whichever tapes are chosen to be replayed.
+    """
+    balance = FIRING[:, None] / firing_on_failures
+    balance = np.minimum(np.where(usual > taped, balance, 1 / balance), 1)
+    redrawn = taped + OPENNESS[:, None, None] * balance * (usual - taped)
+    lifted = redrawn + RELIEF * helped[:, None, None, None] * (1 - redrawn)
+    reward: Floats = 0.02 + 0.96 * lifted * (1 - _HARM_IF_FIRED[..., None])
+    return reward
+
+
+def log_likelihood(reward: Floats, trials: Floats | float, chance: Floats) -> Floats:
+    """Bernoulli, which is the noisiest that a reward between 0 and 1 can be, and so is safe for partial rewards."""
+    chance = np.minimum(np.maximum(chance, 0.002), 0.995)
+    log: Floats = reward * np.log(chance) + (trials - reward) * np.log(1 - chance)
+    return log
