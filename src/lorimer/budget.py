@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
 from lorimer.errors import OverBudget, Stopped
@@ -42,6 +42,10 @@ class Caps:
 
     def share(self, amount: Amount, seconds: float = 0.0) -> float:
         return max(self.shares(amount, seconds).values(), default=0.0)
+
+    def exceeds(self, other: Caps) -> bool:
+        """Whether any cap is higher than the other's."""
+        return any(mine > theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True) if mine and theirs)
 
 
 class Budget:

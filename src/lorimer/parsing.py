@@ -37,7 +37,7 @@ def validate(model: type[M], values: Mapping[str, Any], place: str) -> M:
         return model.model_validate(values)
     except ValidationError as failure:
         error = failure.errors()[0]
-        key = error["loc"][0]
+        key = str(error["loc"][0])
         if error["type"] == "missing":
             raise InputError(f"{place}: {key} is missing. Add it.") from None
         reason = error["msg"].removeprefix("Value error, ").rstrip(".")

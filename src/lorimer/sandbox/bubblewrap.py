@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import shutil
-import subprocess
 import sys
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -85,17 +81,3 @@ def _show(inside: str, outside: Path, hidden: Sequence[Path]) -> list[str]:
         place = str(inside / path.relative_to(outside))
         words += ["--tmpfs", place] if path.is_dir() else ["--ro-bind", "/dev/null", place]
     return words
-
-
-@contextmanager
-def scratch() -> Iterator[Path]:
-    """A temporary folder that is removed whatever untrusted code made of it."""
-    folder = Path(tempfile.mkdtemp(prefix="lorimer-"))
-    try:
-        yield folder
-    finally:
-        try:
-            shutil.rmtree(folder)
-        except (OSError, RecursionError):
-            subprocess.run(["chmod", "-R", "u+rwx", folder], capture_output=True, check=False)
-            subprocess.run(["rm", "-rf", folder], capture_output=True, check=False)

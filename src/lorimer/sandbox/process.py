@@ -19,7 +19,8 @@ from typing import Self
 import orjson
 
 from lorimer.errors import InfrastructureError, InputError
-from lorimer.sandbox.bubblewrap import PYTHON, Box, scratch
+from lorimer.sandbox.bubblewrap import PYTHON, Box
+from lorimer.sandbox.folders import scratch
 
 OUTPUT_LIMIT = 1 << 20
 _PORT = 8471
@@ -172,8 +173,9 @@ def require_sandbox() -> None:
     except InfrastructureError as error:
         raise InputError(
             f"This machine cannot sandbox, and Lorimer runs nothing without one. {error}\n"
-            "Allow unprivileged user namespaces: on Ubuntu, `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`; "
-            "in Docker, start the container with --privileged."
+            "Allow unprivileged user namespaces. On Ubuntu, "
+            "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`. "
+            "In Docker, start the container with --privileged."
         ) from None
 
 

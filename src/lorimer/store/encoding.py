@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
@@ -23,10 +24,12 @@ def decode(kind: type[T], data: bytes) -> T:
     return value
 
 
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
+def _adapt(kind: Any) -> TypeAdapter[Any]:
     # Pydantic takes a config only for a type that cannot have its own, hence the tuple.
     return TypeAdapter(tuple[kind], config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
+
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(_adapt)
 
 
 def pack_tape(tape: Tape) -> bytes:

@@ -1,0 +1,3 @@
+from lorimer.cli import main
+
+main()

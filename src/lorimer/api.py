@@ -1,0 +1,217 @@
+"""The public verbs. Their keyword options are those of the command line: see `lorimer.run.options`."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from lorimer import harnesses
+from lorimer.candidates import Candidate
+from lorimer.diagnose import Finding
+from lorimer.errors import InputError
+from lorimer.records import Brief, Proposal, Task, Trace
+from lorimer.rollout.function import Agent
+from lorimer.rollout.harness import read_harness
+from lorimer.run.contest import run_comparison
+from lorimer.run.evaluation import Evaluation, run_evaluation
+from lorimer.run.events import Watcher
+from lorimer.run.export import Choice, require_empty, write_new
+from lorimer.run.optimization import Optimization, result_of
+from lorimer.run.options import BudgetOptions, CompareOptions, EvalOptions, SearchOptions, from_keywords
+from lorimer.run.plan import Plan
+from lorimer.run.result import Result
+from lorimer.run.session import Functions, Job, Session, Verb
+from lorimer.run.soundness import Soundness, check_tasks
+from lorimer.search import Strategy
+from lorimer.store import FolderStore, Store, is_run
+from lorimer.tasks import check_suite, read_suite
+
+Place = str | os.PathLike[str]
+Harness = Place | Agent
+Suite = Place | Sequence[Task]
+
+NEW_RUN = Path("runs/DATE-TIME")
+"""The default `out`: a new folder under ./runs. `out=None` keeps a run in memory only."""
+
+
+def _ignore(_: object) -> None:
+    pass
+
+
+def init(folder: Place) -> Path:
+    """Write the seed harness."""
+    return write_new(harnesses.seed(), Path(folder))
+
+
+def check(tasks: Suite, *, pass_at: float = 1.0, jobs: int = 8) -> Soundness:
+    """Find the tasks whose solution fails, that pass untouched, or whose check is flaky."""
+    options = from_keywords(EvalOptions, {"pass_at": pass_at, "jobs": jobs})
+    return check_tasks(*_suite(tasks, scored_here=True), pass_at=options.pass_at, jobs=options.jobs)
+
+
+def eval(
+    harness: Harness, tasks: Suite, *, out: Place | None = NEW_RUN, on_event: Watcher = _ignore, **options: Any
+) -> Evaluation:
+    """Score one harness."""
+    settings = from_keywords(EvalOptions, options)
+    with _start("eval", [harness], tasks, settings, _functions(harness, {}), out, on_event) as session:
+        return run_evaluation(session)
+
+
+def optimize(
+    harness: Harness, tasks: Suite, *, out: Place | None = NEW_RUN, on_event: Watcher = _ignore, **options: Any
+) -> Result:
+    """Search for a better harness, and judge it on sealed tasks.
+
+    `analyst` and `proposer` may be functions, and `strategy` a `Strategy`.
+    """
+    with _optimization(harness, tasks, out, on_event, options) as optimization:
+        return optimization.finish()
+
+
+def plan(
+    harness: Harness, tasks: Suite, *, out: Place | None = NEW_RUN, on_event: Watcher = _ignore, **options: Any
+) -> Plan:
+    """`optimize` as far as its plan, which costs a short pilot. `resume` goes on from there."""
+    with _optimization(harness, tasks, out, on_event, options) as optimization:
+        return optimization.plan()
+
+
+def compare(
+    a: Harness, b: Harness, tasks: Suite, *, out: Place | None = NEW_RUN, on_event: Watcher = _ignore, **options: Any
+) -> Result:
+    """Is B better than A?"""
+    settings = from_keywords(CompareOptions, options)
+    if len({(one.run, one.model) if isinstance(one, Agent) else None for one in (a, b)}) > 1:
+        raise InputError("A and B must be two folders, or two Agents that differ only in their files.")
+    with _start("compare", [a, b], tasks, settings, _functions(a, {}), out, on_event) as session:
+        return run_comparison(session, settings)
+
+
+def resume(
+    run: Place,
+    *,
+    agent: Agent | None = None,
+    analyst: Callable[[Trace], Finding] | None = None,
+    proposer: Callable[[Brief], Proposal | None] | None = None,
+    strategy: Strategy | None = None,
+    on_event: Watcher = _ignore,
+    **budget: Any,
+) -> Result | Evaluation:
+    """Go on after a stop, or with more budget. A cap that is given is the new total for the whole run."""
+    changes, functions = from_keywords(BudgetOptions, budget), Functions(agent, analyst, proposer, strategy)
+    with _open(run, exclusive=True) as (store, job):
+        if functions.names() != job.functions:
+            needs = ", ".join(f"{name}=" for name in job.functions) or "no Python objects"
+            raise InputError(f"{run}: this run was started with {needs}. Resume it from Python with the same.")
+        stored = store.get("options", _OPTIONS[job.verb])
+        assert stored
+        options = stored.under(changes)
+        with Session(job, options, functions, store, on_event) as session:
+            if isinstance(options, CompareOptions):
+                return run_comparison(session, options)
+            if not isinstance(options, SearchOptions):
+                return run_evaluation(session)
+            choices = store.get("choices", list[Choice])
+            if choices and choices[-1].judged and not options.caps.exceeds(stored.caps):
+                return result_of(session, choices[-1])
+            return Optimization(session, options).finish()
+
+
+def export(run: Place, folder: Place) -> Path:
+    """Write a run's chosen harness to a new folder."""
+    with _open(run, exclusive=False) as (store, job):
+        judged = [choice for choice in store.get("choices", list[Choice]) or () if choice.judged]
+        if not judged:
+            fix = "Finish it with `lorimer resume`" if job.verb == "optimize" else "Only `optimize` chooses one"
+            raise InputError(f"{run}: this run has no judged harness. {fix}.")
+        return write_new(judged[-1].files(Candidate(job.harnesses[0]), store), Path(folder))
+
+
+_OPTIONS: dict[str, type[EvalOptions]] = {"eval": EvalOptions, "optimize": SearchOptions, "compare": CompareOptions}
+
+
+def _functions(harness: Harness, options: dict[str, Any]) -> Functions:
+    """Takes the Python objects out of the options."""
+    return Functions(
+        harness if isinstance(harness, Agent) else None,
+        options.pop("analyst", None),
+        options.pop("proposer") if callable(options.get("proposer")) else None,
+        options.pop("strategy") if isinstance(options.get("strategy"), Strategy) else None,
+    )
+
+
+def _suite(tasks: Suite, *, scored_here: bool) -> tuple[tuple[Task, ...], tuple[Path, ...]]:
+    if isinstance(tasks, str | os.PathLike):
+        return tuple(read_suite(Path(tasks))), (Path(tasks).resolve(),)
+    check_suite(tasks, scored_here=scored_here)
+    return tuple(tasks), ()
+
+
+@contextmanager
+def _optimization(
+    harness: Harness, tasks: Suite, out: Place | None, on_event: Watcher, options: dict[str, Any]
+) -> Iterator[Optimization]:
+    functions = _functions(harness, options)
+    settings = from_keywords(SearchOptions, options)
+    with _start("optimize", [harness], tasks, settings, functions, out, on_event) as session:
+        yield Optimization(session, settings)
+
+
+@contextmanager
+def _start(
+    verb: Verb,
+    subjects: Sequence[Harness],
+    tasks: Suite,
+    options: EvalOptions,
+    functions: Functions,
+    out: Place | None,
+    on_event: Watcher,
+) -> Iterator[Session]:
+    suite, private = _suite(tasks, scored_here=functions.agent is None)
+    files = [one.seed() if isinstance(one, Agent) else read_harness(Path(one), private) for one in subjects]
+    job = Job(verb, tuple(map(dict, files)), suite, private, functions.names())
+    folder = None if out is None else _new_folder() if out is NEW_RUN else Path(out)
+    if folder and is_run(folder):
+        raise InputError(f"{folder}: a run is already there. Go on with `lorimer resume`, or choose another --out.")
+    if folder:
+        require_empty(folder)
+    with closing(FolderStore(folder) if folder else Store()) as store:
+        try:
+            with Session(job, options, functions, store, on_event) as session:
+                yield session
+        finally:
+            if folder and not store.records and not session.budget.usage.calls and store.get("job", Job) is None:
+                shutil.rmtree(folder)  # It was empty, and the input was refused: the same command has to work again.
+
+
+def _new_folder() -> Path:
+    name = time.strftime("%Y%m%d-%H%M%S")
+    for suffix in itertools.chain([""], (f"-{number}" for number in itertools.count(2))):
+        try:
+            (folder := NEW_RUN.parent / f"{name}{suffix}").mkdir(parents=True)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise InputError(f"{NEW_RUN.parent}: a run cannot be kept there ({error.strerror}). Give --out.") from None
+        return folder
+    raise AssertionError
+
+
+@contextmanager
+def _open(run: Place, *, exclusive: bool) -> Iterator[tuple[Store, Job]]:
+    if not is_run(Path(run)):
+        raise InputError(f"{run}: this is not a run. Name the folder that --out named, or one under ./runs.")
+    with closing(FolderStore(Path(run), exclusive=exclusive)) as store:
+        job = store.get("job", Job)
+        if job is None:
+            raise InputError(
+                f"{run}: this run was stopped before it began, and spent nothing. Remove it and start anew."
+            )
+        yield store, job

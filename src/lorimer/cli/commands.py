@@ -1,0 +1,146 @@
+"""The commands. Each imports the API only when it runs, so that help comes at once."""
+
+import signal
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+from cyclopts import App, CycloptsError, Parameter
+
+import lorimer
+from lorimer.cli.terminal import Terminal
+from lorimer.demo import SUITE
+from lorimer.errors import LorimerError
+from lorimer.run.options import BudgetOptions, CompareOptions, EvalOptions, O, SearchOptions, from_file
+
+app = App(
+    name="lorimer",
+    help="Evolve an LLM agent's harness, and get an honest verdict on whether the gain is real.",
+    default_parameter=Parameter(negative_iterable=()),
+    result_action="return_value",
+)
+
+DEMO: dict[str, Any] = {"model": "local:HuggingFaceTB/SmolLM2-360M-Instruct", "max_rollouts": 350}
+
+Flat = Parameter(name="*")
+Out = Annotated[Path | None, Parameter(help="The run's folder. By default a new one under ./runs.")]
+Json = Annotated[bool, Parameter(negative=(), help="Print one JSON object, and nothing else, on standard output.")]
+
+
+@app.command(sort_key=0)
+def demo(*, options: Annotated[SearchOptions | None, Flat] = None, out: Out = None, json: Json = False) -> None:
+    """Run the main job on a local model, with no key."""
+    with Terminal(json) as terminal, TemporaryDirectory() as folder:
+        given = DEMO | _given(options)
+        terminal.show(lorimer.optimize(lorimer.init(folder), SUITE, **given, **_run(out, terminal)))
+
+
+@app.command(sort_key=1)
+def init(folder: Path, /, *, json: Json = False) -> None:
+    """Write the seed harness."""
+    Terminal(json).wrote(lorimer.init(folder), "The seed harness")
+
+
+@app.command(sort_key=2)
+def check(tasks: Path, /, *, pass_at: float | None = None, jobs: int | None = None, json: Json = False) -> int:
+    """Check that each reference solution passes, and that doing nothing fails."""
+    options = from_file(EvalOptions)
+    soundness = lorimer.check(
+        tasks, pass_at=options.pass_at if pass_at is None else pass_at, jobs=options.jobs if jobs is None else jobs
+    )
+    Terminal(json).show(soundness)
+    return 0 if soundness.ok else 1
+
+
+@app.command(sort_key=3)
+def eval(
+    harness: Path,
+    tasks: Path,
+    /,
+    *,
+    options: Annotated[EvalOptions | None, Flat] = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Score one harness."""
+    with Terminal(json) as terminal:
+        terminal.show(lorimer.eval(harness, tasks, **_merged(EvalOptions, options), **_run(out, terminal)))
+
+
+@app.command(sort_key=4)
+def optimize(
+    harness: Path,
+    tasks: Path,
+    /,
+    *,
+    options: Annotated[SearchOptions | None, Flat] = None,
+    plan: Annotated[bool, Parameter(negative=(), help="Stop after the short pilot and the plan.")] = False,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Search for a better harness, and judge it on sealed tasks."""
+    with Terminal(json) as terminal:
+        verb = lorimer.plan if plan else lorimer.optimize
+        terminal.show(verb(harness, tasks, **_merged(SearchOptions, options), **_run(out, terminal)))
+
+
+@app.command(sort_key=5)
+def resume(run: Path, /, *, options: Annotated[BudgetOptions | None, Flat] = None, json: Json = False) -> None:
+    """Go on after a stop, or with more budget. A cap is the new total for the whole run."""
+    with Terminal(json) as terminal:
+        terminal.show(lorimer.resume(run, on_event=terminal.watch, **_given(options)))
+
+
+@app.command(sort_key=6)
+def compare(
+    a: Path,
+    b: Path,
+    tasks: Path,
+    /,
+    *,
+    options: Annotated[CompareOptions | None, Flat] = None,
+    out: Out = None,
+    json: Json = False,
+) -> int:
+    """Is harness B better than harness A?"""
+    given = _merged(CompareOptions, options)
+    with Terminal(json) as terminal:
+        result = lorimer.compare(a, b, tasks, **given, **_run(out, terminal))
+        terminal.show(result)
+    return int(bool(given.get("require") and result.verdict and not result.verdict.meets(given["require"])))
+
+
+@app.command(sort_key=7)
+def export(run: Path, folder: Path, /, *, json: Json = False) -> None:
+    """Write a run's chosen harness to a new folder."""
+    Terminal(json).wrote(lorimer.export(run, folder), "The chosen harness")
+
+
+def _given(options: BudgetOptions | None) -> dict[str, Any]:
+    return options.model_dump(exclude_unset=True) if options else {}
+
+
+def _merged(kind: type[O], options: O | None) -> dict[str, Any]:
+    return _given(from_file(kind)) | _given(options)
+
+
+def _run(out: Path | None, terminal: Terminal) -> dict[str, Any]:
+    return {"on_event": terminal.watch} | ({"out": out} if out else {})
+
+
+def main() -> None:
+    for name in signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(name) == signal.SIG_DFL:  # Under nohup, a hangup stays ignored.
+            signal.signal(name, signal.default_int_handler)
+    try:
+        command, bound, _ = app.parse_args(exit_on_error=False)
+        code = command(*bound.args, **bound.kwargs) or 0
+    except CycloptsError:
+        code = 2
+    except LorimerError as error:
+        Terminal(json=False).fail(error)
+        code = error.exit_code
+    except KeyboardInterrupt:
+        code = 130
+    sys.exit(code)

@@ -1,0 +1,97 @@
+"""Progress on standard error, and the result on standard output."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from lorimer.errors import LorimerError
+
+if TYPE_CHECKING:
+    from lorimer.run.evaluation import Evaluation
+    from lorimer.run.events import Event
+    from lorimer.run.plan import Plan
+    from lorimer.run.result import Result
+    from lorimer.run.soundness import Soundness
+
+_PLAIN_EVERY = 15
+_CONTROL = re.compile("[\0-\b\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def _text(words: str, style: str = "") -> Text:
+    """Tasks, models and harnesses write much of what is shown, so none of it may act on the terminal."""
+    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], words), style)
+
+
+class Terminal:
+    def __init__(self, json: bool) -> None:
+        self._json = json
+        self._out, self._err = Console(soft_wrap=True), Console(stderr=True, soft_wrap=True)
+
+    def __enter__(self) -> Self:
+        from lorimer.cli.progress import Progress
+
+        self._progress = Progress()
+        self._printed = time.monotonic()
+        self._live = Live(
+            console=self._err, get_renderable=lambda: _text(self._progress.status(), "cyan"), transient=True
+        )
+        if self._err.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._live.stop()
+        if error and (hint := self._resume_hint()):
+            error.add_note(hint)
+            if isinstance(error, KeyboardInterrupt):
+                self._err.print(_text(f"Stopped. {hint}"))
+
+    def watch(self, event: Event) -> None:
+        for line in self._progress.lines(event):
+            self._err.print(_text(line))
+        if not self._err.is_terminal and time.monotonic() - self._printed > _PLAIN_EVERY:
+            self._printed = time.monotonic()
+            self._err.print(_text(self._progress.status()))
+
+    def show(self, result: Result | Evaluation | Soundness | Plan) -> None:
+        from lorimer.cli.summaries import summary
+        from lorimer.run.plan import Plan
+        from lorimer.run.result import Result
+
+        if hasattr(self, "_live"):
+            self._live.stop()
+        if isinstance(result, Plan):
+            self._print(asdict(result) | {"run": str(self._progress.folder)}, self._resume_hint() or "")
+            return
+        headline, *rest = summary(result)
+        self._print(result.to_json(), headline, *rest)
+        if isinstance(result, Result) and result.diff and not self._json:
+            lines = [_text(line, _DIFF_STYLES.get(line[:1], "")) for line in result.diff.splitlines()]
+            self._out.print(Text("\n").join([Text(), *lines, Text(), _text(headline, "bold")]))
+
+    def wrote(self, folder: Path, what: str) -> None:
+        self._print({"harness": str(folder)}, f"{what} is in {folder}.")
+
+    def fail(self, error: LorimerError) -> None:
+        self._err.print(_text("error: ", "bold red") + _text("\n".join([str(error), *getattr(error, "__notes__", [])])))
+
+    def _print(self, value: object, headline: str, *rest: str) -> None:
+        if self._json:
+            print(json.dumps(value))
+        else:
+            self._out.print(Text("\n").join([_text(headline, "bold"), *map(_text, rest)]))
+
+    def _resume_hint(self) -> str | None:
+        folder = self._progress.folder
+        return f"The run is kept. To go on: lorimer resume {shlex.quote(str(folder))}" if folder else None

@@ -1,0 +1,82 @@
+"""Who diagnoses and who proposes, as the options and the Python API have it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from lorimer.budget import Meter
+from lorimer.candidates import Candidate
+from lorimer.diagnose import Analyst
+from lorimer.errors import InputError
+from lorimer.gateway import Gateway
+from lorimer.propose import Editor, Function, Proposer, build_proposers
+from lorimer.records import Brief, Diagnosis, Proposal, Proposed, Task, Trace, Usage
+from lorimer.rollout import Runner
+from lorimer.rollout.function import Metered
+from lorimer.rollout.harness import HarnessConfig
+from lorimer.rollout.probes import before_first_call
+from lorimer.rollout.workshop import Workshop
+from lorimer.run.options import SearchOptions
+from lorimer.run.session import Session
+from lorimer.sandbox import require_sandbox
+
+
+class _MeteredFunction:
+    name = Function.name
+
+    def __init__(self, function: Callable[[Brief], Proposal | None]) -> None:
+        self._function, self._metered = Function(function), Metered("proposer")
+
+    def propose(self, brief: Brief, meter: Meter) -> Proposal | None:
+        made = self._metered.call(meter, lambda: self._function.propose(brief, meter), _usage_of)
+        return made and replace(made, usage=None)  # The meter has it now.
+
+
+def _usage_of(proposal: Proposal | None) -> Usage:
+    return (proposal and proposal.usage) or Usage()
+
+
+def analyst_for(session: Session, options: SearchOptions) -> Callable[[Trace, Meter], tuple[str, ...]]:
+    if function := session.functions.analyst:
+        metered = Metered("analyst")
+        return lambda trace, meter: metered.call(meter, lambda: function(trace), lambda found: found.usage).patterns
+    analyst = Analyst(_gateway(session, options))
+    analyst.known.update(
+        p for record in session.store.records if isinstance(record, Diagnosis) for p in record.patterns
+    )
+    return analyst
+
+
+def proposers_for(session: Session, options: SearchOptions) -> Sequence[Proposer]:
+    if function := session.functions.proposer:
+        return [_MeteredFunction(function)]
+    gateway = _gateway(session, options)
+    if gateway is None and not options.proposer_command and options.proposer != ["cures"]:
+        raise InputError("No model is named to propose edits. Give --proposer-model, --model or --proposer-command.")
+    require_sandbox()
+    workshop = Workshop(gateway or session.main_gateway, session.private)
+    return build_proposers(options.proposer, options.proposer_command, gateway, workshop, session.seed.files)
+
+
+def editor_for(session: Session, runner: Runner, proposers: Sequence[Proposer], tasks: Sequence[Task]) -> Editor:
+    past = [record for record in session.store.records if isinstance(record, Proposed)]
+    if session.functions.agent:
+        return Editor(proposers, tasks=tasks, may_edit=lambda _: True, loads=lambda _: None, past=past)
+
+    def loads(candidate: Candidate) -> str | None:
+        outcome = before_first_call(runner, candidate, tasks[0])
+        if outcome is None or outcome.ending == "scored":
+            return None
+        on_seed = before_first_call(runner, session.seed, tasks[0])
+        return None if on_seed and on_seed.ending != "scored" else outcome.feedback
+
+    return Editor(
+        proposers, tasks=tasks, may_edit=HarnessConfig.of(session.seed.files).may_edit, loads=loads, past=past
+    )
+
+
+def _gateway(session: Session, options: SearchOptions) -> Gateway | None:
+    if options.proposer_model:
+        return session.gateway(options.proposer_model, options.proposer_base_url, options.proposer_price)
+    return session.main_gateway if options.model else None

@@ -1,0 +1,89 @@
+"""What the search sees of a run: the search tasks, and nothing of the test."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+
+from lorimer.budget import Amount, Meter
+from lorimer.candidates import Candidate, Edit
+from lorimer.propose import Editor
+from lorimer.records import Brief, Decision, Diagnosis, Proposed, Record, Rollout, Task, Trace
+from lorimer.rollout import Runner
+
+_REFUSALS_SHOWN = 5
+
+
+class RunBench:
+    def __init__(
+        self,
+        runner: Runner,
+        seed: Candidate,
+        tasks: Sequence[Task],
+        analyst: Callable[[Trace, Meter], tuple[str, ...]],
+        editor: Editor,
+        *,
+        pass_at: float,
+        replay: bool,
+        jobs: int,
+    ) -> None:
+        self.seed, self.tasks, self.pass_at = seed, tasks, pass_at
+        self._runner, self._store, self._budget = runner, runner.store, runner.budget
+        self._analyst, self._editor, self._replay, self._jobs = analyst, editor, replay, jobs
+        self._by_id = {task.id: task for task in tasks}
+        self._tried: dict[str, tuple[Edit, Decision | None]] = {}
+        self._refusals: list[Proposed] = []
+        self._lock = threading.Lock()
+        for record in self._store.records:
+            self._note(record)
+
+    def run(self, candidate: Candidate, task: str, parent: Rollout | None, purpose: str) -> Rollout:
+        return self._runner.run(candidate, self._by_id[task], parent=parent if self._replay else None, purpose=purpose)
+
+    def diagnose(self, rollout: Rollout) -> Diagnosis:
+        meter = Meter(self._budget)
+        diagnosis = Diagnosis(rollout.id, self._analyst(self._trace(rollout), meter), meter.usage)
+        self._store.add(diagnosis)
+        return diagnosis
+
+    def propose(
+        self, candidate: Candidate, pattern: str, failures: Sequence[Rollout], successes: Sequence[Rollout]
+    ) -> Proposed:
+        self._budget.check()
+        with self._lock:
+            tried, refusals = list(self._tried.values()), self._refusals[-_REFUSALS_SHOWN:]
+        failed, passed = ([self._trace(rollout) for rollout in rollouts] for rollouts in (failures, successes))
+        proposed = self._editor.propose(Brief(candidate, pattern, failed, passed, tried, refusals), Meter(self._budget))
+        self._add(proposed)
+        return proposed
+
+    def decide(self, decision: Decision) -> None:
+        self._add(decision)
+
+    def history(self) -> Iterable[Record]:
+        return [r for r in self._store.records if not isinstance(r, Rollout) or r.task in self._by_id]
+
+    def left(self) -> float:
+        return self._budget.left()
+
+    def price(self, record: Rollout | Diagnosis | Proposed) -> float:
+        if not isinstance(record, Rollout) or not record.spent.calls:
+            return self._budget.caps.share(Amount.of(record.spent))
+        live = record.seconds * record.spent.calls / max(record.afresh.calls, record.spent.calls)
+        return self._budget.caps.share(Amount.of(record.spent, 1), live / self._jobs)
+
+    def _trace(self, rollout: Rollout) -> Trace:
+        return Trace(rollout, self._by_id[rollout.task].instruction, self._store.tape(rollout))
+
+    def _add(self, record: Proposed | Decision) -> None:
+        with self._lock:
+            self._store.add(record)
+            self._note(record)
+
+    def _note(self, record: Record) -> None:
+        if isinstance(record, Decision):
+            self._tried[record.edit] = self._tried[record.edit][0], record
+        elif isinstance(record, Proposed) and record.edit:
+            self._tried[record.edit.id] = record.edit, None
+        elif isinstance(record, Proposed) and not record.exhausted:
+            self._refusals.append(record)

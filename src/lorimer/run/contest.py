@@ -1,0 +1,48 @@
+"""Sets up the comparison of two harnesses, or of two models."""
+
+from __future__ import annotations
+
+from lorimer.candidates import Candidate, changes_between, unified_diff
+from lorimer.rollout.harness import CONFIG
+from lorimer.run.comparison import MAX_TRIALS, compare
+from lorimer.run.events import Notice, Stage
+from lorimer.run.options import CompareOptions
+from lorimer.run.preflight import require_start
+from lorimer.run.result import Replayed, Result
+from lorimer.run.session import Session
+
+
+def run_comparison(session: Session, options: CompareOptions) -> Result:
+    a, b, tasks = session.seed, Candidate(session.job.harnesses[1]), session.job.tasks
+    same_model = not (options.model_b or options.base_url_b)
+    gateway_b = None
+    if not same_model:
+        price = options.price_b or (None if options.model_b else options.price)
+        gateway_b = session.gateway(options.model_b or options.model, options.base_url_b, price)
+    runner_a, runner_b = session.runner(a), session.runner(b, gateway_b)
+    require_start(session, runner_a, a, tasks, calls=False)
+    require_start(session, runner_b, b, tasks, calls=False)
+    session.begin()
+    # A tape says nothing of another model, nor of a harness that stands elsewhere.
+    replay = options.replay and same_model and a.files.get(CONFIG) == b.files.get(CONFIG)
+    if options.replay and same_model and not replay:
+        session.tell(Notice(f"A and B differ in {CONFIG}, so B is not replayed."))
+    session.tell(Stage("compare"))
+    verdict = compare(
+        runner_a,
+        runner_b,
+        a,
+        b,
+        tasks,
+        replay=replay,
+        max_trials=options.trials or MAX_TRIALS,
+        require=options.require,
+        objective=options.objective,
+        margin=options.margin,
+        pass_at=options.pass_at,
+        jobs=options.jobs,
+        done=session.store.rollouts(),
+        rng_seed=options.seed,
+    )
+    diff = unified_diff(changes_between(a.files, b.files))
+    return Result(verdict, b, diff, session.spent, Replayed.of(session.store), session.store.folder, None)

@@ -1,0 +1,145 @@
+"""The main job: plan, pilot, search, and the sealed verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lorimer.budget import Amount, Caps
+from lorimer.candidates import Candidate, changes_between, unified_diff
+from lorimer.errors import InputError, nearest
+from lorimer.harnesses import has_seed_layout, model_config
+from lorimer.records import Rollout
+from lorimer.rollout import Runner
+from lorimer.rollout.harness import HarnessConfig
+from lorimer.run.authors import analyst_for, editor_for, proposers_for
+from lorimer.run.bench import RunBench
+from lorimer.run.evaluation import fresh_rollouts
+from lorimer.run.events import Notice, Stage
+from lorimer.run.export import Choice, write_best
+from lorimer.run.options import SearchOptions
+from lorimer.run.plan import Plan, make_plan, pilot_tasks
+from lorimer.run.preflight import prepare_replay, require_life, require_start
+from lorimer.run.result import Replayed, Result
+from lorimer.run.session import Session
+from lorimer.run.verdict import judge
+from lorimer.search import STRATEGIES, search
+
+
+class Optimization:
+    def __init__(self, session: Session, options: SearchOptions) -> None:
+        """Raises whatever can be known to be wrong with the input for free."""
+        self._session, self._options, self._store = session, options, session.store
+        self._tasks = {task.id: task for task in session.job.tasks}
+        if options.caps == Caps():
+            raise InputError("A search needs a budget. Give --max-cost, --max-tokens, --max-rollouts or --max-time.")
+        if options.strategy not in STRATEGIES:
+            raise InputError(f"There is no strategy {options.strategy!r}. {nearest(options.strategy, STRATEGIES)}")
+        self._first_plan = self._store.get("plan", Plan) or self._plan_from(())
+        self._runner: Runner = session.runner(session.seed)
+        self._proposers, self._analyst = proposers_for(session, options), analyst_for(session, options)
+        self._pilot = pilot_tasks(session.job.tasks, options.caps, test_share=options.test_share, seed=options.seed)
+        require_start(session, self._runner, session.seed, self._pilot, calls=True)
+        session.begin()
+
+    def plan(self) -> Plan:
+        session, plan = self._session, self._store.get("plan", Plan)
+        if not session.functions.agent and (names := HarnessConfig.of(session.seed.files).secrets()):
+            session.tell(Notice(f"The harness, and so every edit of it, is given these secrets: {', '.join(names)}."))
+        if plan is None:
+            for warning in self._first_plan.warnings:
+                session.tell(Notice(warning))
+            pilot = fresh_rollouts(session, self._runner, session.seed, self._pilot, "pilot")
+            if not session.functions.agent:
+                require_life(pilot)
+            self._store.put("plan", Plan, plan := self._plan_from(pilot))
+        session.tell(plan)
+        return plan
+
+    def finish(self) -> Result:
+        plan, choices = self.plan(), self._store.get("choices", list[Choice]) or []
+        if not choices or choices[-1].judged:
+            # A look counts only if it unsealed the test tasks.
+            look = 1 + sum(bool(choice.verdict and choice.verdict.test_tasks) for choice in choices)
+            choices.append(Choice(self._search(plan).edit_ids, look, self._model_config()))
+            self._store.put("choices", list[Choice], choices)
+        choice, seed = choices[-1], self._session.seed
+        candidate = choice.candidate(seed, self._store)
+        if folder := self._store.folder:
+            from lorimer.store.lineage import commit_lineage
+
+            commit_lineage(folder / "harness.git", seed, candidate)
+        choices[-1] = self._judged(choice, candidate, plan)
+        self._store.put("choices", list[Choice], choices)
+        return result_of(self._session, choices[-1])
+
+    def _plan_from(self, pilot: Sequence[Rollout]) -> Plan:
+        o, tasks = self._options, self._session.job.tasks
+        return make_plan(tasks, pilot, o.caps, jobs=o.jobs, test_share=o.test_share, trials=o.trials, seed=o.seed)
+
+    def _search(self, plan: Plan) -> Candidate:
+        session, options, runner = self._session, self._options, self._runner
+        tasks = [self._tasks[name] for name in plan.search]
+        session.budget.set_aside(plan.aside, plan.aside_seconds)
+        earlier = self._store.get("choices", list[Choice])
+        if earlier and session.budget.left() <= 0:
+            raise InputError(
+                "That budget leaves nothing for more search once a new verdict is set aside. "
+                "A cap counts all that the run has spent so far, so raise it further."
+            )
+        if options.replay:
+            prepare_replay(session, runner, [r for r in self._store.rollouts() if r.purpose == "pilot"])
+        session.tell(Stage("search"))
+        editor = editor_for(session, runner, self._proposers, tasks)
+        bench = RunBench(
+            runner,
+            session.seed,
+            tasks,
+            self._analyst,
+            editor,
+            pass_at=options.pass_at,
+            replay=options.replay,
+            jobs=options.jobs,
+        )
+        strategy = session.functions.strategy or STRATEGIES[options.strategy]
+        return search(bench, strategy, jobs=options.jobs, seed=options.seed, objective=options.objective)
+
+    def _judged(self, choice: Choice, candidate: Candidate, plan: Plan) -> Choice:
+        if not plan.test:
+            return replace(choice, judged=True)
+        session, options = self._session, self._options
+        session.budget.set_aside(Amount())
+        done = [r for r in self._store.rollouts() if r.purpose.startswith(f"verdict look={choice.look} ")]
+        session.tell(Stage("verdict", 2 * len(plan.test) * plan.trials - len(done)))
+        verdict = judge(
+            self._runner,
+            session.seed,
+            candidate,
+            [self._tasks[name] for name in plan.test],
+            trials=plan.trials,
+            look=choice.look,
+            objective=options.objective,
+            margin=options.margin,
+            pass_at=options.pass_at,
+            jobs=options.jobs,
+            done=done,
+            rng_seed=options.seed,
+        )
+        return replace(choice, judged=True, verdict=verdict)
+
+    def _model_config(self) -> str | None:
+        session = self._session
+        if session.functions.agent or not has_seed_layout(session.seed.files):
+            return None
+        gateway = session.main_gateway
+        return gateway.name and model_config(gateway.name, gateway.native_tools, gateway.context_window)
+
+
+def result_of(session: Session, choice: Choice) -> Result:
+    seed, store = session.seed, session.store
+    candidate = choice.candidate(seed, store)
+    if store.folder:
+        write_best(choice.files(seed, store), store.folder)
+    diff = unified_diff(changes_between(seed.files, candidate.files))
+    best = store.folder and store.folder / "best"
+    return Result(choice.verdict, candidate, diff, session.spent, Replayed.of(store), store.folder, best)
