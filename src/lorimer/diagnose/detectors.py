@@ -35,7 +35,7 @@ _REPEATS = 3
 _FEWEST_STEPS = 4
 
 
-@dataclass
+@dataclass(eq=False)
 class _Turn:
     """A reply of the model, and what came of it before the next one."""
 
@@ -77,8 +77,11 @@ class _Reading:
             elif self.turns:
                 self.turns[-1].after.append(message)
         self.acted = [turn for turn in self.turns if turn.results]
-        self.shell_taped = any(step.kind == "shell" for step in trace.tape)
-        self.outputs = [PurePosixPath(path).name for path in _OUTPUT.findall(trace.instruction)]
+        taped = any(step.kind == "shell" for step in trace.tape)
+        # Where commands are not taped, nothing comes after the last one to show that it ran.
+        self.ran = self.acted + [turn for turn in self.turns[-1:] if turn.action and not taped]
+        names = (re.escape(PurePosixPath(path).name) for path in _OUTPUT.findall(trace.instruction))
+        self.outputs = [re.compile(rf"(?<![\w.-]){name}\b") for name in names]
 
     def limited_by(self, what: str) -> bool:
         return self.rollout.ending == "limit" and self.rollout.feedback.startswith(what)
@@ -98,9 +101,9 @@ class _Reading:
         if not self.acted:
             first = self.messages[: self.messages.index(self.turns[0].reply)]
             could_act = offers_tools(self.trace.tape) or any(m.role == "system" and "```" in m.text for m in first)
-            return could_act and any(turn.reply.text or turn.reply.calls for turn in self.turns)
+            return could_act and any(turn.reply.text and not turn.reply.calls for turn in self.turns)
         last = self.turns[-1]
-        return not last.results and not self.out_of_steps() and bool(_ATTEMPTED.search(last.reply.text))
+        return self.rollout.ending == "scored" and last not in self.ran and bool(_ATTEMPTED.search(last.reply.text))
 
     def empty_turn(self) -> bool:
         return any(not turn.reply.text and not turn.reply.calls for turn in self.turns)
@@ -120,20 +123,16 @@ class _Reading:
         if self.rollout.ending != "scored" or not (self.acted or self.no_usable_action() or self.empty_turn()):
             return False
         complaints = [line for line in self.rollout.feedback.splitlines() if _ABSENT.search(line)]
-        return any(
-            any(name in line for line in complaints) or not any(name in turn.action for turn in self.acted)
-            for name in self.outputs
-        )
+        actions = "\n".join(turn.action for turn in self.ran)
+        return any(not name.search(actions) or any(map(name.search, complaints)) for name in self.outputs)
 
     def out_of_steps(self) -> bool:
         if self.rollout.ending != "scored" or len(self.turns) < _FEWEST_STEPS:
             return self.limited_by("Out of model calls")
         # A harness's own limit leaves no mark but this: it stopped while the model was still at work.
         last = self.turns[-1]
-        delivered = _SUBMITS.search(last.action) or any(name in last.action for name in self.outputs)
-        return not delivered and bool(
-            last.results or last.reply.calls or (_ATTEMPTED.search(last.reply.text) and not self.shell_taped)
-        )
+        delivered = any(sign.search(last.action) for sign in (_SUBMITS, *self.outputs))
+        return not delivered and (last in self.ran or bool(last.reply.calls))
 
     def out_of_time(self) -> bool:
         return self.limited_by("Out of time")

@@ -7,8 +7,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from lorimer.budget import Meter
-from lorimer.candidates import Files
 from lorimer.diagnose.transcript import characters
+from lorimer.harnesses import seed
 from lorimer.propose.evidence import evidence_folder
 from lorimer.propose.workcopy import ENV, SECONDS, edit_copy
 from lorimer.records import Brief, Proposal
@@ -20,9 +20,9 @@ from lorimer.sandbox import Finished
 class AgentProposer:
     name = "agent"
 
-    def __init__(self, workshop: Workshop, seed: Files, context_window: int) -> None:
+    def __init__(self, workshop: Workshop, context_window: int) -> None:
         self._workshop = workshop
-        self._seed = seed
+        self._seed = seed()  # Not the run's own seed, which may be any agent at all.
         # The seed loop never forgets, so its window has to hold a dozen pages beside the harness.
         self._page = characters(min(context_window / 16, 8000))
 

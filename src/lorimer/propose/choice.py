@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from lorimer.candidates import Files
 from lorimer.diagnose.transcript import window_of
 from lorimer.errors import InputError, nearest
-from lorimer.harnesses import cures
+from lorimer.harnesses import cures, has_seed_layout
 from lorimer.propose.agent import AgentProposer
 from lorimer.propose.command import Command
 from lorimer.propose.cures import Cures
@@ -25,12 +25,17 @@ NAMES = ("cures", "agent", "rewrite", "command")
 def build_proposers(
     names: Sequence[str] | None, command: str | None, gateway: Gateway | None, workshop: Workshop, seed: Files
 ) -> list[Proposer]:
-    """The proposers in the order in which they are asked. `seed` is the harness that `agent` itself runs on."""
+    """The proposers in the order in which they are asked. `seed` is the harness that the run starts from."""
     chosen = list(dict.fromkeys([*(names or ()), *(["command"] if command is not None else ())]))
     if not chosen:
         chosen = ["cures"] if gateway is None else ["cures", "rewrite" if gateway.small else "agent"]
     paid = {name: _paid(name, command, gateway, workshop, seed) for name in chosen if name != "cures"}
     porter = next(iter(paid.values()), None)
+    if porter is None and not has_seed_layout(seed):
+        raise InputError(
+            "--proposer cures cannot add files to a harness that `lorimer init` did not write. "
+            "Add a proposer that can port them, such as --proposer agent."
+        )
     return [Cures(cures(), porter) if name == "cures" else paid[name] for name in chosen]
 
 
@@ -40,7 +45,7 @@ def _paid(name: str, command: str | None, gateway: Gateway | None, workshop: Wor
     if name == "command":
         if command is None:
             raise InputError("--proposer command has no program to run. Give one with --proposer-command.")
-        return Command(command, workshop)
+        return Command(command, workshop, seed)
     if gateway is None:
         raise InputError(f"--proposer {name} needs a model. Name one with --proposer-model or --model.")
-    return Rewrite(gateway) if name == "rewrite" else AgentProposer(workshop, seed, window_of(gateway))
+    return Rewrite(gateway) if name == "rewrite" else AgentProposer(workshop, window_of(gateway))

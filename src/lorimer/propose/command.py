@@ -10,9 +10,11 @@ import shutil
 import subprocess
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import dropwhile
 from pathlib import Path
 
 from lorimer.budget import Meter
+from lorimer.candidates import Files
 from lorimer.errors import InputError
 from lorimer.propose.evidence import evidence_folder
 from lorimer.propose.workcopy import COPY, ENV, SECONDS, edit_copy
@@ -23,15 +25,17 @@ from lorimer.sandbox import Finished
 _PAGE = 40_000
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 _PROGRAMS = "/opt/proposer"
+_INTERPRETER = re.compile(r"python[\d.]*|(?:ba)?sh|node|ruby|perl")
+_SCRIPT = re.compile(r"[\w./][\w./-]*")
 
 
 class Command:
     name = "command"
 
-    def __init__(self, line: str, workshop: Workshop) -> None:
+    def __init__(self, line: str, workshop: Workshop, seed: Files) -> None:
         self._line = line
         self._workshop = workshop
-        self._named = _named_files(line)
+        self._named = _named_files(line, seed)
         for path in self._named.values():
             if any(path.is_relative_to(hidden.resolve()) for hidden in workshop.hidden):
                 raise InputError(
@@ -59,11 +63,15 @@ class Command:
         return replace(proposal, files={p: file for p, file in proposal.files.items() if p not in mount_points})
 
 
+def _is_file(name: str | Path) -> bool:
+    return os.path.isfile(name)  # noqa: PTH113  Path.is_file raises on a long word, such as a whole script.
+
+
 def _in_copy(inside: str) -> str:
     return posixpath.relpath(inside, COPY)
 
 
-def _named_files(line: str) -> dict[str, Path]:
+def _named_files(line: str, seed: Files) -> dict[str, Path]:
     """The user's files that a shell line names, by where the line will look for them in the sandbox."""
     lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
@@ -71,16 +79,19 @@ def _named_files(line: str) -> dict[str, Path]:
         words = list(lexer)
     except ValueError as error:
         raise InputError(f"--proposer-command {line!r} is not a shell line: {error}.") from error
-    named = _program(line, next((word for word in words if not re.match(r"\w+=|[({]", word)), ""))
+    program, script, *_ = [*dropwhile(re.compile(r"\w+=|[({]").match, words), "", ""]
+    named = {} if posixpath.normpath(program) in seed else _program(line, program)
+    exists = posixpath.normpath(script) in seed or _is_file(script)
+    if _INTERPRETER.fullmatch(Path(program).name) and _SCRIPT.fullmatch(script) and not exists:
+        raise InputError(f"--proposer-command {line!r}: there is no script {Path(script).absolute()}. Fix its path.")
     for before, word in zip(["", *words], words, strict=False):
         name = word.partition("=")[2] if re.match(r"[\w-]+=", word) else word
-        if name.startswith("~") and os.path.isfile(os.path.expanduser(name)):  # noqa: PTH111, PTH113
+        if name.startswith("~/") and _is_file(Path(name).expanduser()):
             raise InputError(
                 f"--proposer-command names {name}, but the proposer's sandbox has a home of its own. "
                 f"Write {Path(name).expanduser()} instead."
             )
-        # Unlike Path.is_file, this takes a word of any length, such as a whole script.
-        if os.path.isfile(name) and not before.endswith(">"):  # noqa: PTH113
+        if _is_file(name) and not before.endswith(">"):
             inside, path = posixpath.normpath(COPY / name), Path(name).resolve()
             if not inside.startswith(("/usr/", "/bin/", "/proc/", "/sys/", "/dev/")):
                 named[inside] = path

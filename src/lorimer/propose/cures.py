@@ -74,7 +74,10 @@ class Cures:
             if edit.proposer == self.name and edit.manifest.change.startswith(f"{cure.name}: ")
         ]
         offers = self._offers[cure.name] = max(self._offers[cure.name], len(fates))
-        return offers - fates.count("kept") < _MOST_UNPROVEN if again else not offers
+        if not again:
+            return not offers
+        # Two sets of examples write the same file, so the second waits for the first one's fate.
+        return set(fates) <= {"kept", "discarded"} and offers - fates.count("kept") < _MOST_UNPROVEN
 
     def _unused(self, brief: Brief) -> list[Trace]:
         self._used.update(source for edit, _ in brief.tried if edit.proposer == self.name for source in edit.evidence)

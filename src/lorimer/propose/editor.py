@@ -69,12 +69,11 @@ class Editor:
             if proposal is None:
                 continue
             result = self._admit(name, proposal, brief)
-            spent = meter.usage.plus(proposal.usage) if proposal.usage else meter.usage
             with self._lock:
                 self._refusals[streak] = self._refusals[streak] + 1 if isinstance(result, str) else 0
             if isinstance(result, str):
-                return Proposed(brief.pattern, None, result, spent, name)
-            return Proposed(brief.pattern, result, "", spent, name)
+                return Proposed(brief.pattern, None, result, meter.usage, name)
+            return Proposed(brief.pattern, result, "", meter.usage, name)
         return Proposed(brief.pattern, None, "No proposer has anything more to offer.", exhausted=True)
 
     def _admit(self, name: str, proposal: Proposal, brief: Brief) -> Edit | str:

@@ -55,7 +55,7 @@ def history(brief: Brief, size: int) -> str:
     refusals = [proposed.refusal for proposed in reversed(brief.refusals)]
     refused = _section("Proposals refused lately, whose faults to avoid", list(dict.fromkeys(refusals)), size // 2)
     # The newest edits for this pattern are the likeliest to be thought of again, so they are the last to be cut.
-    tried = sorted(reversed(brief.tried), key=lambda past: past[0].pattern != brief.pattern)
+    tried = sorted(brief.tried, key=lambda past: past[0].pattern == brief.pattern)[::-1]
     return _section("Edits already tried", [_fate(*past) for past in tried], size - len(refused)) + refused
 
 

@@ -31,7 +31,7 @@ class Porter(Proposer, Protocol):
 
 @dataclass(frozen=True)
 class Function:
-    """A trusted function as a proposer. It runs in this process, and reports its own usage."""
+    """A trusted function as a proposer. It runs in this process, and whoever wraps it meters it."""
 
     function: Callable[[Brief], Proposal | None]
     name: str = "function"
