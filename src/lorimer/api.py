@@ -119,7 +119,7 @@ def resume(
             if not isinstance(options, SearchOptions):
                 return run_evaluation(session)
             choices = store.get("choices", list[Choice])
-            if choices and choices[-1].judged and not options.caps.exceeds(stored.caps):
+            if choices and (judged := choices[-1].judged) and not options.caps.exceeds(judged):
                 return result_of(session, choices[-1])
             return Optimization(session, options).finish()
 

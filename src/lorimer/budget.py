@@ -43,6 +43,11 @@ class Caps:
     def share(self, amount: Amount, seconds: float = 0.0) -> float:
         return max(self.shares(amount, seconds).values(), default=0.0)
 
+    def less(self, amount: Amount, seconds: float) -> Caps:
+        """What is left of each cap. It stays above zero, which would read as no cap."""
+        used = zip(astuple(self), (*amount, seconds), strict=True)
+        return Caps(*(cap and max(cap - spent, cap * 1e-9) for cap, spent in used))
+
     def exceeds(self, other: Caps) -> bool:
         """Whether any cap is higher than the other's."""
         return any(mine > theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True) if mine and theirs)

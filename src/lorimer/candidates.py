@@ -6,7 +6,7 @@ import difflib
 import hashlib
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,8 @@ class Candidate:
                     del files[path]
                 else:
                     files[path] = merged
+        if clash := [folder for path in files for folder in _folders(path) if folder in files]:
+            raise Conflict(clash[0])
         return Candidate(files, self.edits + edits)
 
     @cached_property
@@ -102,8 +104,8 @@ def path_fault(path: str, others: Container[str]) -> str | None:
     parts = path.split("/")
     if "\0" in path or any(part in ("", ".", "..") or len(part.encode(errors="replace")) > 255 for part in parts):
         return f"The path {path!r} is not a plain relative one. Write it like folder/name.txt"
-    for depth in range(1, len(parts)):
-        if (folder := "/".join(parts[:depth])) in others:
+    for folder in _folders(path):
+        if folder in others:
             return f"The path {path!r} needs {folder!r} to be a folder, but it is a file. Rename one of them"
     return None
 
@@ -121,6 +123,11 @@ def unified_diff(changes: Mapping[str, Change]) -> str:
         names = f"a/{path}" if change.before else "/dev/null", f"b/{path}" if change.after else "/dev/null"
         lines += difflib.unified_diff(old, new, *names, lineterm="")
     return "".join(f"{line}\n" for line in lines)
+
+
+@lru_cache(maxsize=1 << 16)
+def _folders(path: str) -> tuple[str, ...]:
+    return tuple(path[:at] for at, character in enumerate(path) if character == "/")
 
 
 def _merge(path: str, change: Change, current: File | None) -> File | None:

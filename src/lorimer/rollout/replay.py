@@ -170,6 +170,10 @@ class Playback:
         return self._secrets.show(step.reply) if self._secrets else step.reply
 
     def _tape(self, step: Step) -> None:
+        if self.elapsed >= self.limits.seconds:
+            # The tape alone has to use up the limit, or a child that starts a little faster would get to go on.
+            unclaimed = self.limits.seconds - sum(earlier.seconds for earlier in self.steps)
+            step = step._replace(seconds=max(step.seconds, unclaimed))
         self.steps.append(step._replace(reply=self._secrets.hide(step.reply)) if self._secrets else step)
 
     def _refuse(self) -> NoReturn:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from lorimer.budget import Meter
 from lorimer.candidates import Candidate
@@ -29,8 +28,7 @@ class _MeteredFunction:
         self._function, self._metered = Function(function), Metered("proposer")
 
     def propose(self, brief: Brief, meter: Meter) -> Proposal | None:
-        made = self._metered.call(meter, lambda: self._function.propose(brief, meter), _usage_of)
-        return made and replace(made, usage=None)  # The meter has it now.
+        return self._metered.call(meter, lambda: self._function.propose(brief, meter), _usage_of)
 
 
 def _usage_of(proposal: Proposal | None) -> Usage:

@@ -6,6 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from lorimer.budget import Caps
 from lorimer.candidates import Candidate, File, Files
 from lorimer.errors import InputError
 from lorimer.records import Proposed
@@ -22,7 +23,8 @@ class Choice:
     look: int
     model: str | None
     """The text of config/model.toml, which lets a harness with the seed's layout run alone as it ran here."""
-    judged: bool = False
+    judged: Caps | None = None
+    """The caps under which it was judged, once it has been. A higher one asks for more search."""
     verdict: Verdict | None = None
 
     def candidate(self, seed: Candidate, store: Store) -> Candidate:

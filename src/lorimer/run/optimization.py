@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from lorimer.budget import Amount, Caps
 from lorimer.candidates import Candidate, changes_between, unified_diff
 from lorimer.errors import InputError, nearest
 from lorimer.harnesses import has_seed_layout, model_config
-from lorimer.records import Rollout
+from lorimer.records import Rollout, Task
 from lorimer.rollout import Runner
 from lorimer.rollout.harness import HarnessConfig
 from lorimer.run.authors import analyst_for, editor_for, proposers_for
@@ -26,6 +26,12 @@ from lorimer.run.verdict import judge
 from lorimer.search import STRATEGIES, search
 
 
+@dataclass(frozen=True)
+class _Planned:
+    plan: Plan
+    caps: Caps
+
+
 class Optimization:
     def __init__(self, session: Session, options: SearchOptions) -> None:
         """Raises whatever can be known to be wrong with the input for free."""
@@ -35,7 +41,9 @@ class Optimization:
             raise InputError("A search needs a budget. Give --max-cost, --max-tokens, --max-rollouts or --max-time.")
         if options.strategy not in STRATEGIES:
             raise InputError(f"There is no strategy {options.strategy!r}. {nearest(options.strategy, STRATEGIES)}")
-        self._first_plan = self._store.get("plan", Plan) or self._plan_from(())
+        self._choices = self._store.get("choices", list[Choice]) or []
+        self._planned = self._store.get("plan", _Planned)
+        self._plan = self._revised(self._planned) if self._planned else self._plan_from(session.job.tasks, options.caps)
         self._runner: Runner = session.runner(session.seed)
         self._proposers, self._analyst = proposers_for(session, options), analyst_for(session, options)
         self._pilot = pilot_tasks(session.job.tasks, options.caps, test_share=options.test_share, seed=options.seed)
@@ -43,21 +51,22 @@ class Optimization:
         session.begin()
 
     def plan(self) -> Plan:
-        session, plan = self._session, self._store.get("plan", Plan)
+        session = self._session
         if not session.functions.agent and (names := HarnessConfig.of(session.seed.files).secrets()):
             session.tell(Notice(f"The harness, and so every edit of it, is given these secrets: {', '.join(names)}."))
-        if plan is None:
-            for warning in self._first_plan.warnings:
+        if self._planned is None:
+            for warning in self._plan.warnings:
                 session.tell(Notice(warning))
             pilot = fresh_rollouts(session, self._runner, session.seed, self._pilot, "pilot")
             if not session.functions.agent:
                 require_life(pilot)
-            self._store.put("plan", Plan, plan := self._plan_from(pilot))
-        session.tell(plan)
-        return plan
+            self._plan = self._plan_from(session.job.tasks, self._options.caps, pilot)
+        self._store.put("plan", _Planned, _Planned(self._plan, self._options.caps))
+        session.tell(self._plan)
+        return self._plan
 
     def finish(self) -> Result:
-        plan, choices = self.plan(), self._store.get("choices", list[Choice]) or []
+        plan, choices = self.plan(), self._choices
         if not choices or choices[-1].judged:
             # A look counts only if it unsealed the test tasks.
             look = 1 + sum(bool(choice.verdict and choice.verdict.test_tasks) for choice in choices)
@@ -73,22 +82,37 @@ class Optimization:
         self._store.put("choices", list[Choice], choices)
         return result_of(self._session, choices[-1])
 
-    def _plan_from(self, pilot: Sequence[Rollout]) -> Plan:
-        o, tasks = self._options, self._session.job.tasks
-        return make_plan(tasks, pilot, o.caps, jobs=o.jobs, test_share=o.test_share, trials=o.trials, seed=o.seed)
+    def _revised(self, earlier: _Planned) -> Plan:
+        """More budget gets a new plan, in which every task keeps its side. A verdict under way keeps its size."""
+        caps, budget = self._options.caps, self._session.budget
+        if not caps.exceeds(earlier.caps) or (self._choices and not self._choices[-1].judged):
+            return earlier.plan
+        searched = {self._tasks[name].unit for name in earlier.plan.search}
+        tested = {self._tasks[name].unit for name in earlier.plan.test}
+        tasks = [
+            replace(task, split="search" if task.unit in searched else "test" if task.unit in tested else task.split)
+            for task in self._tasks.values()
+        ]
+        try:
+            return self._plan_from(tasks, caps.less(budget.spent, budget.seconds), self._pilot_rollouts())
+        except InputError as error:
+            if not self._choices:
+                return earlier.plan
+            raise InputError(f"A cap counts all that the run has spent so far. Of the rest: {error}") from None
+
+    def _pilot_rollouts(self) -> list[Rollout]:
+        return [rollout for rollout in self._store.rollouts() if rollout.purpose == "pilot"]
+
+    def _plan_from(self, tasks: Sequence[Task], caps: Caps, pilot: Sequence[Rollout] = ()) -> Plan:
+        o = self._options
+        return make_plan(tasks, pilot, caps, jobs=o.jobs, test_share=o.test_share, trials=o.trials, seed=o.seed)
 
     def _search(self, plan: Plan) -> Candidate:
         session, options, runner = self._session, self._options, self._runner
         tasks = [self._tasks[name] for name in plan.search]
         session.budget.set_aside(plan.aside, plan.aside_seconds)
-        earlier = self._store.get("choices", list[Choice])
-        if earlier and session.budget.left() <= 0:
-            raise InputError(
-                "That budget leaves nothing for more search once a new verdict is set aside. "
-                "A cap counts all that the run has spent so far, so raise it further."
-            )
         if options.replay:
-            prepare_replay(session, runner, [r for r in self._store.rollouts() if r.purpose == "pilot"])
+            prepare_replay(session, runner, self._pilot_rollouts())
         session.tell(Stage("search"))
         editor = editor_for(session, runner, self._proposers, tasks)
         bench = RunBench(
@@ -106,7 +130,7 @@ class Optimization:
 
     def _judged(self, choice: Choice, candidate: Candidate, plan: Plan) -> Choice:
         if not plan.test:
-            return replace(choice, judged=True)
+            return replace(choice, judged=self._options.caps)
         session, options = self._session, self._options
         session.budget.set_aside(Amount())
         done = [r for r in self._store.rollouts() if r.purpose.startswith(f"verdict look={choice.look} ")]
@@ -125,14 +149,16 @@ class Optimization:
             done=done,
             rng_seed=options.seed,
         )
-        return replace(choice, judged=True, verdict=verdict)
+        return replace(choice, judged=options.caps, verdict=verdict)
 
     def _model_config(self) -> str | None:
         session = self._session
         if session.functions.agent or not has_seed_layout(session.seed.files):
             return None
         gateway = session.main_gateway
-        return gateway.name and model_config(gateway.name, gateway.native_tools, gateway.context_window)
+        return gateway.name and model_config(
+            gateway.name, gateway.native_tools, gateway.context_window, session.options.effort
+        )
 
 
 def result_of(session: Session, choice: Choice) -> Result:

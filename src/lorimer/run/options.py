@@ -60,6 +60,8 @@ class BudgetOptions(BaseModel):
     """Hard cap on rollouts that make a live model call."""
     max_time: Span | None = None
     """Hard cap on running time, such as 20m or 2h."""
+    trials: int | None = Field(default=None, ge=1, le=1000)
+    """Rollouts per task: 1 for eval, planned for a verdict, and the most for compare."""
     jobs: int = Field(default=8, ge=1, le=1024)
     """How many rollouts and proposals run at once."""
 
@@ -85,8 +87,6 @@ class EvalOptions(BudgetOptions):
     """The most reasoning effort that a harness may ask for."""
     context_window: int | None = Field(default=None, gt=0)
     """The model's window in tokens, where the provider does not tell it."""
-    trials: int | None = Field(default=None, ge=1, le=1000)
-    """Rollouts per task: 1 for eval, planned for a verdict, and the most for compare."""
     pass_at: float = Field(default=1.0, gt=0, le=1)
     """The reward that counts as a pass."""
     rollout_time: Span = "30m"

@@ -1,0 +1,45 @@
+# Each target installs what it needs: uv, bubblewrap and the pinned packages.
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+BIN := .venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+.PHONY: demo test lint install bubblewrap pins
+
+demo: install
+	$(BIN)/lorimer demo $(ARGS)
+
+test: lint
+	$(BIN)/pytest $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	MYPYPATH=src/lorimer/harnesses/seed $(BIN)/mypy --config-file= --strict --explicit-package-bases \
+		src/lorimer/harnesses/seed src/lorimer/harnesses/cures/*.py
+	$(BIN)/lint-imports
+
+install: bubblewrap .venv/installed
+
+.venv/installed: pyproject.toml requirements.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python '>=3.11' .venv
+	$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python --requirement requirements.txt --editable .
+	touch $@
+
+.tools/bin/uv:
+	python3 -m pip install --quiet --target .tools uv || \
+		{ $(call system_install,python3-pip,python-pip) && python3 -m pip install --quiet --target .tools uv; }
+
+bubblewrap:
+	@command -v bwrap >/dev/null || { $(call system_install,bubblewrap,bubblewrap); }
+
+# Exported pins name no registry, unlike uv.lock.
+pins: | $(UV)
+	$(UV) export --quiet --all-extras --no-hashes --no-header --no-annotate --no-emit-project --output-file requirements.txt
+
+# The arguments are a package's name in most distributions, and in Arch.
+system_install = if command -v apt-get >/dev/null; then $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq $(1); \
+	elif command -v dnf >/dev/null; then $(SUDO) dnf install -y $(1); \
+	elif command -v zypper >/dev/null; then $(SUDO) zypper --non-interactive install $(1); \
+	elif command -v pacman >/dev/null; then $(SUDO) pacman -S --noconfirm $(2); \
+	else echo "Install $(1) with your package manager, and run make again." >&2; false; fi

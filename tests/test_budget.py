@@ -1,0 +1,48 @@
+from contextlib import suppress
+
+import pytest
+
+from lorimer.budget import Amount, Budget, Caps, Meter
+from lorimer.errors import OverBudget, Stopped
+from lorimer.records import Usage
+from lorimer.rollout import in_parallel
+
+
+def test_many_threads_together_stay_under_the_cap_and_use_most_of_it():
+    budget = Budget(Caps(tokens=10_000))
+
+    def spend(_):
+        meter = Meter(budget)
+        with suppress(OverBudget):
+            while True:
+                meter.settle(meter.reserve(Usage(100)), Usage(37))
+
+    list(in_parallel(spend, range(16), 16))
+    assert 9_900 < budget.usage.tokens <= 10_000
+
+
+def test_a_rollout_counts_once_and_only_from_its_first_live_call():
+    budget = Budget(Caps(rollouts=1))
+    Meter(budget, rollout=True)
+    meter = Meter(budget, rollout=True)
+    for _ in range(3):
+        meter.settle(meter.reserve(Usage()), Usage())
+    assert budget.rollouts == 1
+    with pytest.raises(OverBudget, match="--max-rollouts"):
+        Meter(budget, rollout=True).reserve(Usage())
+
+
+def test_what_is_set_aside_cannot_be_reserved_until_it_is_released():
+    budget = Budget(Caps(cost=10))
+    budget.set_aside(Amount(cost=6))
+    with pytest.raises(OverBudget, match="--max-cost"):
+        budget.reserve(Amount(cost=5))
+    budget.set_aside(Amount())
+    budget.reserve(Amount(cost=5))
+
+
+def test_nothing_is_reserved_after_a_stop():
+    budget = Budget(Caps())
+    budget.stopped.set()
+    with pytest.raises(Stopped):
+        budget.reserve(Amount())
