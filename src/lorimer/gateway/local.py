@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from lorimer.errors import InfrastructureError, InputError
 
@@ -64,9 +64,9 @@ def serve(source: str, slots: int) -> Iterator[LocalServer]:
 
 def _describe(address: str, key: str) -> LocalServer:
     try:
-        with httpx.Client(base_url=address, headers={"Authorization": f"Bearer {key}"}, trust_env=False) as client:
+        with httpx2.Client(base_url=address, headers={"Authorization": f"Bearer {key}"}, trust_env=False) as client:
             props, models = (client.get(path).raise_for_status().json() for path in ("/props", "/v1/models"))
-    except httpx.HTTPError as error:
+    except httpx2.HTTPError as error:
         raise InfrastructureError(f"The local model's server at {address} does not answer: {error}") from error
     return LocalServer(
         url=f"{address}/v1",
