@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import difflib
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from lorimer.errors import InputError
+from lorimer.errors import InputError, nearest
 from lorimer.gateway import prices
 from lorimer.gateway.providers import SERVER_KEY, Endpoint
 from lorimer.gateway.shapes import Object, count, field, members, objects
@@ -63,8 +62,7 @@ def _entry(endpoint: Endpoint, transport: Transport) -> Object:
             return entries[name]
     if not entries:
         return {}
-    nearest = difflib.get_close_matches(model, entries, n=1, cutoff=0)[0]
-    raise InputError(f'--model: {endpoint.url} has no model "{model}". Did you mean "{provider}:{nearest}"?')
+    raise InputError(f'--model: {endpoint.url} has no model "{model}". {nearest(model, entries)}')
 
 
 def _get(endpoint: Endpoint, transport: Transport, path: str) -> Response:

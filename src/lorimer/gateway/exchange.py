@@ -16,6 +16,7 @@ from lorimer.budget import Meter
 from lorimer.errors import InfrastructureError, Stopped
 from lorimer.gateway import metering
 from lorimer.gateway.catalog import Model
+from lorimer.gateway.providers import dialect
 from lorimer.gateway.refusals import Refused
 from lorimer.gateway.shapes import Object, count, field, objects
 from lorimer.gateway.transport import Cut, Response, Transport, Unreachable
@@ -27,6 +28,9 @@ LONGEST_WAIT = 300
 
 # Providers report an empty account or a bad key under statuses that otherwise mean "try again" or "your fault".
 _ACCOUNT = re.compile(rb"insufficient_quota|credit balance is too low|specified API usage limits|API_KEY_INVALID")
+# llama.cpp answers 500 to a history that it cannot render, and to output of its model that it cannot parse.
+_BAD_HISTORY = re.compile(rb"Failed to parse tool call arguments|Jinja Exception|image input is not supported")
+_BAD_OUTPUT = re.compile(rb"Failed to parse input at pos|output that does not match the expected")
 
 
 class _Transient(Exception):
@@ -65,14 +69,15 @@ class Exchange:
     def _attempt(
         self, protocol: str, url: str, body: Object, headers: Mapping[str, str], ceiling: Usage
     ) -> tuple[Json, float]:
-        headers, content = {**headers, **self.model.endpoint.headers}, orjson.dumps(body)
+        headers, content = self.model.endpoint.headers | dialect(headers), orjson.dumps(body)
         reserved, charge = self.meter.reserve(ceiling), ceiling
         try:
             sent = time.monotonic()
             response = self.transport.post(url, headers, content, self.meter.budget.stopped)
             seconds, reply = time.monotonic() - sent, response.body
             status = _status(response, reply)
-            charge = metering.used(self.model, protocol, reply) or (ceiling if status == 200 else Usage())
+            generated = status == 200 or _BAD_OUTPUT.search(response.content)
+            charge = metering.used(self.model, protocol, reply) or (ceiling if generated else Usage())
         except Unreachable as error:
             charge = Usage()
             raise _Transient(f"it cannot be reached ({error})") from error
@@ -117,7 +122,9 @@ class Exchange:
 
 
 def _status(response: Response, reply: Json) -> int:
-    """OpenRouter sends 200 before the model runs, and a later failure's status inside the body."""
+    if response.status == 500 and (_BAD_HISTORY.search(response.content) or _BAD_OUTPUT.search(response.content)):
+        return 400
+    # OpenRouter sends 200 before the model runs, and a later failure's status inside the body.
     errors = (holder.get("error") for holder in objects([reply, *objects(field(reply, "choices"))]))
     error = next(filter(None, errors), None)
     if response.status != 200 or error is None:

@@ -13,7 +13,7 @@ from lorimer.gateway import catalog, metering, pinning, prices, providers, struc
 from lorimer.gateway.catalog import Model
 from lorimer.gateway.exchange import Exchange
 from lorimer.gateway.refusals import Refused
-from lorimer.gateway.shapes import field
+from lorimer.gateway.shapes import field, members
 from lorimer.gateway.transport import Transport
 from lorimer.records import Json, Reply, Usage
 
@@ -43,7 +43,6 @@ class Gateway:
         context_window: int | None = None,
         need_price: bool = False,
         jobs: int = 8,
-        seed: int = 0,
     ) -> None:
         if effort is not None and effort not in pinning.EFFORTS:
             raise InputError(f'--effort "{effort}" is unknown. Use one of {", ".join(pinning.EFFORTS)}.')
@@ -61,7 +60,7 @@ class Gateway:
         self.secrets = tuple(key for key in keys if len(key) >= SHORTEST_SECRET)
         self._base_url, self._effort, self._need_price = base_url, effort, need_price
         self._price = prices.flat(*price) if price else None
-        self._jobs, self._seed = jobs, seed
+        self._jobs = jobs
         self._model: Model | None = None
         self._seed_models: dict[str, Model] = {}
         self._translators: dict[str, Translator] = {}
@@ -101,7 +100,8 @@ class Gateway:
         except Refused as refusal:
             return Reply(refusal.reply, Usage())
         if native:
-            value = exchange.send(protocol, endpoint.url + providers.PATHS[protocol], body, {})
+            headers = members(request.get("headers"))
+            value = exchange.send(protocol, endpoint.url + providers.PATHS[protocol], body, headers)
         else:
             value = self._translator(endpoint).complete(body, exchange)
         return Reply(value, exchange.usage, exchange.waited)

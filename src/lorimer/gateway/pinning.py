@@ -26,7 +26,7 @@ _DROPPED = {
     # Other prices for the same tokens.
     *("service_tier", "speed", "inference_geo"),
     # Ways around the output cap, and work that the reply's usage leaves out.
-    *("n_predict", "n_cmpl", "best_of", "max_new_tokens", "prediction", "context_management"),
+    *("n_predict", "n_cmpl", "best_of", "max_new_tokens", "prediction", "context_management", "chat_template"),
     # The gateway wants the whole reply, at once.
     *("stream", "stream_options", "background", "background_options"),
 }
@@ -101,6 +101,8 @@ def _without(value: Json, *keys: str) -> Object:
 def _cap_chat_effort(body: Object, model: Model, ceiling: str) -> None:
     reasoning = body.pop("reasoning", None)
     body.pop("thinking", None)
+    if "chat_template_kwargs" in body:
+        body["chat_template_kwargs"] = _without(body["chat_template_kwargs"], "reasoning_effort")
     off = "none" if field(reasoning, "enabled") is False else None
     effort = _lower(body.pop("reasoning_effort", None) or field(reasoning, "effort") or off, ceiling)
     if model.endpoint.provider.name == "openrouter":

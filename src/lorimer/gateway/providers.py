@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-import difflib
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from lorimer.errors import InputError
+from lorimer.errors import InputError, nearest
 
 SERVER_KEY = "LORIMER_API_KEY"
 PATHS = {"chat": "/chat/completions", "messages": "/messages", "responses": "/responses"}
+
+
+def dialect(headers: Mapping[str, str]) -> dict[str, str]:
+    """The only headers that pass through: those that say how a body is to be read."""
+    names = ("anthropic-version", "anthropic-beta")
+    return {name: headers[name] for name in names if re.fullmatch(r"[\w.-]+(, ?[\w.-]+)*", headers.get(name, ""), re.A)}
 
 
 @dataclass(frozen=True)
@@ -93,10 +99,8 @@ def parse(spec: str) -> tuple[Provider, str]:
             "Put a chat-completions proxy in front, and use openai:NAME with --base-url."
         )
     if prefix not in PROVIDERS:
-        nearest = difflib.get_close_matches(prefix, PROVIDERS, n=1)
-        guess = f' Did you mean "{nearest[0]}"?' if nearest else ""
         raise InputError(
-            f'--model "{spec}": unknown provider "{prefix}".{guess} The providers are {", ".join(PROVIDERS)}. '
+            f'--model "{spec}": unknown provider "{prefix}". {nearest(prefix, PROVIDERS)} '
             "For any other chat-completions server, use openai:NAME with --base-url."
         )
     if prefix == "openrouter" and re.search(r"^openrouter/auto|:online|@preset", model):
@@ -133,5 +137,6 @@ def _origin(url: str) -> tuple[str, str]:
 def _check_url(url: str, place: str) -> None:
     if re.match(r"[^/]*//[^/]*@", url):
         raise InputError(f"{place} holds a user name or password. Leave it out, and put the key in {SERVER_KEY}.")
-    if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?(/[^\s?#]*)?", url, re.ASCII):
+    match = re.fullmatch(r"https?://(?:[\w.-]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?(/[^\s?#]*)?", url, re.ASCII)
+    if not match or int(match[1] or 0) > 65535:
         raise InputError(f'{place} "{url}" is not the address of a server. Write it like http://localhost:8000/v1.')

@@ -15,7 +15,7 @@ from typing import Any, Protocol
 import orjson
 
 from lorimer.gateway import streams
-from lorimer.gateway.providers import PATHS
+from lorimer.gateway.providers import PATHS, dialect
 from lorimer.gateway.refusals import Refused
 from lorimer.gateway.shapes import Object
 from lorimer.records import Json
@@ -155,8 +155,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _model(self, protocol: str, body: Object) -> None:
         streamed, options = body.pop("stream", None), body.pop("stream_options", None)
+        request: Object = {"protocol": protocol, "body": body}
+        if headers := dialect({name.lower(): value for name, value in self.headers.items()}):
+            request["headers"] = headers
         with self._guarded():
-            reply = self.owner.door.model({"protocol": protocol, "body": body})
+            reply = self.owner.door.model(request)
             events = streams.events(protocol, reply["body"], options) if streamed and reply["status"] == 200 else None
         if events is None:
             self._reply(reply)

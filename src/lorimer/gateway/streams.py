@@ -39,7 +39,7 @@ def _chat(reply: Object, with_usage: bool) -> Iterator[Object]:
 def _messages(reply: Object) -> Iterator[Object]:
     ending = {key: reply.get(key) for key in ("stop_reason", "stop_sequence", "stop_details") if key in reply}
     usage = members(reply.get("usage"))
-    opening = {**reply, **dict.fromkeys(ending), "content": [], "usage": {**usage, "output_tokens": 0}}
+    opening: Object = reply | dict.fromkeys(ending) | {"content": [], "usage": {**usage, "output_tokens": 0}}
     yield {"type": "message_start", "message": opening}
     for index, block in enumerate(objects(reply.get("content"))):
         texts = [key for key in ("text", "thinking", "signature") if key in block]
@@ -56,7 +56,7 @@ def _messages(reply: Object) -> Iterator[Object]:
 
 
 def _responses(reply: Object) -> Iterator[Object]:
-    opening = {**reply, "status": "in_progress", "output": [], "usage": None}
+    opening: Object = {**reply, "status": "in_progress", "output": [], "usage": None}
     yield {"type": "response.created", "response": opening}
     yield {"type": "response.in_progress", "response": opening}
     for index, item in enumerate(objects(reply.get("output"))):

@@ -24,6 +24,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from lorimer.errors import InfrastructureError, LorimerError
 from lorimer.gateway.exchange import Exchange
+from lorimer.gateway.pinning import THINKING_TOKENS
 from lorimer.gateway.providers import Endpoint
 from lorimer.gateway.refusals import Refused
 from lorimer.gateway.shapes import Object, field, objects
@@ -31,7 +32,10 @@ from lorimer.gateway.transport import REPLY_SECONDS, diverted
 from lorimer.records import Json
 
 _MARK = "__reasoning__"
-_SAME_SETTINGS = ("max_tokens", "temperature", "top_p", "top_k", "seed", "parallel_tool_calls")
+_SAME_SETTINGS = {
+    "messages": ("max_tokens", "parallel_tool_calls"),  # Anthropic's current API version has no sampling settings.
+    "gemini": ("max_tokens", "temperature", "top_p", "top_k", "seed"),
+}
 
 
 @dataclass
@@ -71,16 +75,15 @@ class Translator:
         return await model_request(
             self._model,
             _history(body["messages"], self._model),
-            model_settings=_settings(body),
+            model_settings=_settings(body, self._protocol),
             model_request_parameters=_parameters(body),
             instrument=False,
         )
 
     def _send(self, url: str, headers: Mapping[str, str], body: Json) -> Json:
         call = _CALL.get()
-        betas = {name: headers[name] for name in ("anthropic-beta",) if name in headers}
         try:
-            call.reply = call.exchange.send(self._protocol, url, body, betas)
+            call.reply = call.exchange.send(self._protocol, url, body, headers)
         except LorimerError as failure:
             call.failure = failure
             raise
@@ -104,12 +107,14 @@ class Translator:
         return GoogleModel(endpoint.model, provider=GoogleProvider(**client))
 
 
-def _settings(body: Object) -> ModelSettings:
-    settings = {name: body[name] for name in _SAME_SETTINGS if body.get(name) is not None}
+def _settings(body: Object, protocol: str) -> ModelSettings:
+    settings = {name: body[name] for name in _SAME_SETTINGS[protocol] if body.get(name) is not None}
     if stop := body.get("stop"):
         settings["stop_sequences"] = [stop] if isinstance(stop, str) else stop
     if effort := body.get("reasoning_effort"):
-        settings["thinking"] = effort != "none" and effort
+        # Anthropic refuses a thinking budget that is not below the output cap, and has a smallest budget.
+        no_room = protocol == "messages" and body["max_tokens"] <= THINKING_TOKENS["minimal"]
+        settings["thinking"] = False if effort == "none" or no_room else effort
     if choice := body.get("tool_choice"):
         settings["tool_choice"] = choice if isinstance(choice, str) else [choice["function"]["name"]]
     # A question that stands alone would pay for a cache write that nothing reads.
@@ -130,7 +135,7 @@ def _parameters(body: Object) -> ModelRequestParameters:
     kind = field(body, "response_format", "type")
     if kind not in ("json_schema", "json_object"):
         return ModelRequestParameters(function_tools=tools)
-    wanted = body["response_format"]["json_schema"] if kind == "json_schema" else {"schema": {"type": "object"}}
+    wanted: Object = body["response_format"]["json_schema"] if kind == "json_schema" else {"schema": {"type": "object"}}
     output = OutputObjectDefinition(wanted["schema"], name=wanted.get("name"), description=wanted.get("description"))
     native = kind == "json_schema"
     return ModelRequestParameters(
@@ -179,12 +184,13 @@ def _assistant_parts(message: Object, provider: str) -> list[ai.ModelResponsePar
     text, calls = _text(message.get("content")), list(message.get("tool_calls") or ())
     carriers = [call["id"] for call in calls] + [item.get("data") for item in objects(message.get("reasoning_details"))]
     packed = next((carrier.partition(_MARK)[2] for carrier in map(str, carriers) if _MARK in carrier), None)
-    layout = orjson.loads(base64.urlsafe_b64decode(packed + "==")) if packed else []
+    layout: list[Json] = orjson.loads(base64.urlsafe_b64decode(packed + "==")) if packed else []
     if sum(slot.get("length", 0) for slot in layout) != len(text):  # The harness rewrote it, or nothing was packed.
         thoughts, others = ([slot for slot in layout if slot["kind"] == kind] for kind in ("thinking", "tool-call"))
         layout = [*thoughts, {"kind": "text", "length": len(text)}, *others]
     parts: list[ai.ModelResponsePart] = []
-    for slot in [*layout, *({"kind": "tool-call"} for _ in calls)]:
+    layout += [{"kind": "tool-call"}] * len(calls)
+    for slot in layout:
         origin: Any = {"provider_name": provider, "provider_details": slot.get("details")}
         if slot["kind"] == "thinking":
             parts.append(ai.ThinkingPart(slot["content"], id=slot["id"], signature=slot["signature"], **origin))
