@@ -27,15 +27,26 @@ def test_one_call_changes_one_file():
     proposal, [request] = rewrite(reply())
     assert proposal.files == {"prompt/wrong_result_1.md": "Check your work.\n"}
     assert proposal.manifest == Manifest("Asks for a check.", "It rushed.")
-    assert "def before_finish" not in str(request) and "class Agent" in str(request)
+    assert "class Agent" in str(request)
 
 
-def test_a_small_model_gets_a_short_prompt_and_only_prose_to_change():
-    _, [request] = rewrite(reply(), small=True)
+def rule(path):
+    return json.dumps({"rule": "Always check your work before you finish.", "path": path})
+
+
+def test_a_small_model_gets_a_short_prompt_and_adds_one_rule():
+    proposal, [request] = rewrite(rule("prompt/wrong_result_1.md"), small=True)
+    assert proposal.files == {"prompt/wrong_result_1.md": "Always check your work before you finish.\n"}
     prompt = request["messages"][-1]["content"]
-    assert len(prompt) < 6000
-    assert "pear" in prompt and "prompt/00-role.md" in prompt
-    assert ".py" not in json.dumps(request)
+    assert len(prompt) < 5000
+    assert "pear" in prompt
+
+
+def test_in_another_layout_the_rule_joins_a_prompt_file():
+    harness = {"README.md": File.of("Docs."), "main.py": File.of("run()"), "system.txt": File.of("Be good.\n")}
+    proposal, [request] = rewrite(rule("system.txt"), replace(BRIEF, candidate=Candidate(harness)), small=True)
+    assert proposal.files == {"system.txt": "Be good.\nAlways check your work before you finish.\n"}
+    assert "README" not in json.dumps(request)
 
 
 @pytest.mark.parametrize("said", [reply()[:-9], "Sure!", reply(path="harness.toml"), reply(content=" ")])
