@@ -10,7 +10,7 @@ from run.dice import A, B, chance, runner_of, suite
 from lorimer.budget import Amount, Caps
 from lorimer.errors import InputError, OverBudget
 from lorimer.records import Task
-from lorimer.run.plan import Plan, make_plan, pilot_tasks, split
+from lorimer.run.plan import Plan, make_plan, pilot_tasks
 from lorimer.run.verdict import judge
 
 CAPS = Caps(rollouts=300)
@@ -40,21 +40,21 @@ def test_no_group_or_pilot_task_crosses_the_split_whatever_the_file_order(sizes,
 
 
 def test_the_seed_changes_the_split():
-    first, second = ({task.id for task in split(suite(40), 0.5, CAPS, seed).test} for seed in (0, 1))
+    first, second = (set(make_plan(suite(40), (), CAPS, test_share=0.5, seed=seed).test) for seed in (0, 1))
     assert len(first) == len(second) == 20
     assert first != second
 
 
 def test_one_marked_task_takes_its_group_to_that_side():
     tasks = [replace(task, split="test") if task.id in set("02468") else task for task in suite(20, size=2)]
-    search, test = split(tasks, None, CAPS, 0)
-    assert {int(task.id) for task in test} == set(range(10))
-    assert len(search) == 30
+    plan = make_plan(tasks, (), CAPS)
+    assert set(map(int, plan.test)) == set(range(10))
+    assert len(plan.search) == 30
 
 
 def test_tasks_marked_for_the_search_are_never_sealed():
     tasks = [replace(task, split="search") if int(task.id) < 30 else task for task in suite(40)]
-    assert {int(task.id) for task in split(tasks, 0.5, CAPS, 0).test} == set(range(30, 40))
+    assert set(map(int, make_plan(tasks, (), CAPS, test_share=0.5).test)) == set(range(30, 40))
 
 
 def test_marked_test_tasks_stay_out_of_the_search_even_when_they_cannot_be_tested():
@@ -112,6 +112,12 @@ def test_a_pilot_turns_dollars_into_rollouts():
     after = make_plan(suite(90), piloted(runner, suite(90)), runner.budget.caps)
     assert (before.rollouts, after.rollouts) == (None, 500)
     assert 0 < before.aside.cost < 1.5
+
+
+def test_dollars_are_not_called_too_few_before_a_pilot():
+    plan = make_plan(suite(8), (), Caps(cost=100), trials=20)
+    assert plan.trials == 20
+    assert not any("budget" in warning for warning in plan.warnings)
 
 
 def test_a_pilot_shows_that_the_dollars_are_too_few():

@@ -30,11 +30,6 @@ _ROLLOUTS_PER_PROPOSAL = 20  # Finding its evidence, writing it and racing it.
 _LIKELY_GAIN = 0.15  # Few searches gain more, unless the seed is weak.
 
 
-class Split(NamedTuple):
-    search: list[Task]
-    test: list[Task]
-
-
 @dataclass(frozen=True)
 class Plan:
     search: tuple[str, ...]
@@ -69,36 +64,29 @@ class _Test(NamedTuple):
 class _Prices:
     """What rollouts cost, as far as a pilot tells."""
 
-    def __init__(self, pilot: Sequence[Rollout], caps: Caps, jobs: int, tasks: int) -> None:
+    def __init__(self, pilot: Sequence[Rollout], caps: Caps, jobs: int, usual_rollouts: int) -> None:
         self.caps = caps
         if pilot:
             costs = np.array([(r.afresh.cost or 0.0, r.afresh.tokens, r.seconds / jobs) for r in pilot])
-            self._mean, self._doubt = costs.mean(axis=0), costs.std(axis=0) / math.sqrt(len(pilot))
+            mean = costs.mean(axis=0)
+            self._pair = (1 + _DEARER) * (mean + costs.std(axis=0) / math.sqrt(len(pilot)))
             # The last rollout reserves more than it uses, and runs with no others beside it.
             self._tail = costs.max(axis=0) * (_DEARER, _DEARER, _DEARER * jobs)
         else:
-            rollouts = caps.rollouts or _USUAL_ROLLOUTS_PER_TASK * tasks
-            self._mean = np.array([caps.cost or 0.0, caps.tokens or 0.0, caps.seconds or 0.0]) / rollouts
-            self._doubt = self._tail = np.zeros(3)
-        cost, tokens, seconds = self._mean
+            mean = np.array([caps.cost or 0, caps.tokens or 0, caps.seconds or 0]) / (caps.rollouts or usual_rollouts)
+            self._pair, self._tail = 2 * mean, np.zeros(3)
+        cost, tokens, seconds = mean.tolist()
         share = caps.share(Amount(cost, tokens, 1), seconds)
         self.known = bool(caps.rollouts or (pilot and share))
-        self.rollouts = round(1 / share) if share else _USUAL_ROLLOUTS_PER_TASK * tasks
+        self.rollouts = round(1 / share) if share else usual_rollouts
         self.left = 1 - len(pilot) * share
 
     def aside(self, pairs: int) -> tuple[Amount, float]:
-        cost, tokens, seconds = map(float, pairs * (1 + _DEARER) * (self._mean + self._doubt) + self._tail)
+        cost, tokens, seconds = (pairs * self._pair + self._tail).tolist()
         return Amount(cost, math.ceil(tokens), 2 * pairs), seconds
 
     def share(self, pairs: int) -> float:
         return self.caps.share(*self.aside(pairs)) or 2 * pairs / self.rollouts
-
-
-def split(tasks: Sequence[Task], test_share: float | None, caps: Caps, seed: int) -> Split:
-    """The split that a plan makes before any pilot."""
-    plan = make_plan(tasks, (), caps, test_share=test_share, seed=seed)
-    by_id = {task.id: task for task in tasks}
-    return Split([by_id[name] for name in plan.search], [by_id[name] for name in plan.test])
 
 
 def pilot_tasks(tasks: Sequence[Task], caps: Caps, *, test_share: float | None = None, seed: int = 0) -> list[Task]:
@@ -123,7 +111,7 @@ def make_plan(
     if trials is not None and trials < 1:
         raise InputError(f"--trials is {trials}. Give 1 or more.")
     sides = sides_of(tasks, test_share, seed)
-    prices = _Prices(pilot, caps, jobs, len(tasks))
+    prices = _Prices(pilot, caps, jobs, _USUAL_ROLLOUTS_PER_TASK * len(tasks) * (trials or 1))
     rollouts = prices.rollouts if prices.known else None
     if test_share == 0:
         search = tuple(task.id for task in sides.searched(0))
@@ -134,7 +122,7 @@ def make_plan(
     tested = dealt(sides.sealable[: test.units])[: test.tasks]
     warnings = _few_proposals(prices, prices.share(test.pairs))
     if provable > _LIKELY_GAIN:
-        fix = "Add tasks" if test.units >= 0.9 * len(sides.sealable) else "Raise the budget"
+        fix = "Raise the budget" if prices.known and test.units < 0.9 * len(sides.sealable) else "Add tasks"
         warnings.append(
             f"Proof is unlikely unless the gain is large: {test.tasks} test tasks can prove a gain of about "
             f"{100 * provable:.0f} points or more, and a smaller one will probably end inconclusive. "
