@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from lorimer.api import check, compare, eval, export, init, optimize, plan, resume
+    from lorimer.api import ablate, check, compare, eval, export, init, optimize, plan, resume
     from lorimer.candidates import Candidate, Edit, File, Manifest
     from lorimer.diagnose import Finding
     from lorimer.errors import InputError, LorimerError, RunError
@@ -40,6 +40,7 @@ __all__ = [
     "Trace",
     "Usage",
     "Verdict",
+    "ablate",
     "check",
     "compare",
     "eval",

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 import os
-import shutil
-import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,26 +16,32 @@ from lorimer.errors import InputError
 from lorimer.records import Brief, Proposal, Task, Trace
 from lorimer.rollout.function import Agent
 from lorimer.rollout.harness import read_harness
+from lorimer.run.ablation import Ablation, run_ablation
 from lorimer.run.contest import run_comparison
 from lorimer.run.evaluation import Evaluation, run_evaluation
 from lorimer.run.events import Watcher
-from lorimer.run.export import Choice, require_empty, write_new
-from lorimer.run.optimization import Optimization, result_of
-from lorimer.run.options import BudgetOptions, CompareOptions, EvalOptions, SearchOptions, from_keywords
+from lorimer.run.export import Choice, write_new
+from lorimer.run.folders import NEW_RUN, Place, open_run, start
+from lorimer.run.optimization import Optimization, planned_test, result_of
+from lorimer.run.options import (
+    AblateOptions,
+    AblationSettings,
+    BudgetOptions,
+    CompareOptions,
+    EvalOptions,
+    SearchOptions,
+    from_keywords,
+)
 from lorimer.run.plan import Plan
 from lorimer.run.result import Result
 from lorimer.run.session import Functions, Job, Session, Verb
 from lorimer.run.soundness import Soundness, check_tasks
 from lorimer.search import Strategy
-from lorimer.store import FolderStore, Store, is_run
+from lorimer.store import Store
 from lorimer.tasks import check_suite, read_suite
 
-Place = str | os.PathLike[str]
 Harness = Place | Agent
 Suite = Place | Sequence[Task]
-
-NEW_RUN = Path("runs/DATE-TIME")
-"""The default `out`: a new folder under ./runs. `out=None` keeps a run in memory only."""
 
 
 def _ignore(_: object) -> None:
@@ -94,6 +98,44 @@ def compare(
         return run_comparison(session, settings)
 
 
+def ablate(
+    run: Place,
+    tasks: Sequence[Place] = (),
+    *,
+    agent: Agent | None = None,
+    out: Place | None = NEW_RUN,
+    on_event: Watcher = _ignore,
+    **options: Any,
+) -> Ablation:
+    """Measure each kept edit of a run: on its test tasks, or on other suites. This is a run of its own."""
+    given, functions = from_keywords(AblateOptions, options), Functions(agent)
+    with open_run(run, exclusive=False) as (store, job):
+        edits = _judged(run, store, job).candidate(Candidate(job.harnesses[0]), store).edits
+        settings, tested = store.get("options", SearchOptions), set(planned_test(store))
+    if ("agent" in job.functions) != bool(agent):
+        raise InputError(f"{run}: give agent= exactly when the run was started with one.")
+    if not edits:
+        raise InputError(f"{run}: this run kept no edit, so there is nothing to ablate.")
+    if not tasks and not tested:
+        raise InputError(f"{run}: this run sealed no tasks, and its search tasks would flatter it. Give --tasks.")
+    suites = {"the test tasks": [task for task in job.tasks if task.id in tested]}
+    if tasks:
+        suites = {str(p): [replace(task, id=f"{p}:{task.id}") for task in read_suite(Path(p))] for p in tasks}
+    job = Job(
+        "ablate",
+        job.harnesses,
+        tuple(task for suite in suites.values() for task in suite),
+        (*job.private, Path(run).resolve(), *(Path(place).resolve() for place in tasks)),
+        functions.names(),
+        edits,
+        {name: tuple(task.id for task in suite) for name, suite in suites.items()},
+    )
+    assert settings
+    ablation = AblationSettings.of(settings, given)
+    with start(job, ablation, functions, out, on_event) as session:
+        return run_ablation(session, ablation)
+
+
 def resume(
     run: Place,
     *,
@@ -103,10 +145,10 @@ def resume(
     strategy: Strategy | None = None,
     on_event: Watcher = _ignore,
     **budget: Any,
-) -> Result | Evaluation:
+) -> Result | Evaluation | Ablation:
     """Go on after a stop, or with more budget. A cap that is given is the new total for the whole run."""
     changes, functions = from_keywords(BudgetOptions, budget), Functions(agent, analyst, proposer, strategy)
-    with _open(run, exclusive=True) as (store, job):
+    with open_run(run, exclusive=True) as (store, job):
         if functions.names() != job.functions:
             needs = ", ".join(f"{name}=" for name in job.functions) or "no Python objects"
             raise InputError(f"{run}: this run was started with {needs}. Resume it from Python with the same.")
@@ -114,6 +156,8 @@ def resume(
         assert stored
         options = stored.under(changes)
         with Session(job, options, functions, store, on_event) as session:
+            if isinstance(options, AblationSettings):
+                return run_ablation(session, options)
             if isinstance(options, CompareOptions):
                 return run_comparison(session, options)
             if not isinstance(options, SearchOptions):
@@ -126,15 +170,24 @@ def resume(
 
 def export(run: Place, folder: Place) -> Path:
     """Write a run's chosen harness to a new folder."""
-    with _open(run, exclusive=False) as (store, job):
-        judged = [choice for choice in store.get("choices", list[Choice]) or () if choice.judged]
-        if not judged:
-            fix = "Finish it with `lorimer resume`" if job.verb == "optimize" else "Only `optimize` chooses one"
-            raise InputError(f"{run}: this run has no judged harness. {fix}.")
-        return write_new(judged[-1].files(Candidate(job.harnesses[0]), store), Path(folder))
+    with open_run(run, exclusive=False) as (store, job):
+        return write_new(_judged(run, store, job).files(Candidate(job.harnesses[0]), store), Path(folder))
 
 
-_OPTIONS: dict[str, type[EvalOptions]] = {"eval": EvalOptions, "optimize": SearchOptions, "compare": CompareOptions}
+def _judged(run: Place, store: Store, job: Job) -> Choice:
+    judged = [choice for choice in store.get("choices", list[Choice]) or () if choice.judged]
+    if not judged:
+        fix = "Finish it with `lorimer resume`" if job.verb == "optimize" else "Only `optimize` chooses one"
+        raise InputError(f"{run}: this run has no judged harness. {fix}.")
+    return judged[-1]
+
+
+_OPTIONS: dict[str, type[EvalOptions]] = {
+    "eval": EvalOptions,
+    "optimize": SearchOptions,
+    "compare": CompareOptions,
+    "ablate": AblationSettings,
+}
 
 
 def _functions(harness: Harness, options: dict[str, Any]) -> Functions:
@@ -164,7 +217,6 @@ def _optimization(
         yield Optimization(session, settings)
 
 
-@contextmanager
 def _start(
     verb: Verb,
     subjects: Sequence[Harness],
@@ -173,45 +225,8 @@ def _start(
     functions: Functions,
     out: Place | None,
     on_event: Watcher,
-) -> Iterator[Session]:
+) -> AbstractContextManager[Session]:
     suite, private = _suite(tasks, scored_here=functions.agent is None)
     files = [one.seed() if isinstance(one, Agent) else read_harness(Path(one), private) for one in subjects]
     job = Job(verb, tuple(map(dict, files)), suite, private, functions.names())
-    folder = None if out is None else _new_folder() if out is NEW_RUN else Path(out)
-    if folder and is_run(folder):
-        raise InputError(f"{folder}: a run is already there. Go on with `lorimer resume`, or choose another --out.")
-    if folder:
-        require_empty(folder)
-    with closing(FolderStore(folder) if folder else Store()) as store:
-        try:
-            with Session(job, options, functions, store, on_event) as session:
-                yield session
-        finally:
-            if folder and not store.records and not session.budget.usage.calls and store.get("job", Job) is None:
-                shutil.rmtree(folder)  # It was empty, and the input was refused: the same command has to work again.
-
-
-def _new_folder() -> Path:
-    name = time.strftime("%Y%m%d-%H%M%S")
-    for suffix in itertools.chain([""], (f"-{number}" for number in itertools.count(2))):
-        try:
-            (folder := NEW_RUN.parent / f"{name}{suffix}").mkdir(parents=True)
-        except FileExistsError:
-            continue
-        except OSError as error:
-            raise InputError(f"{NEW_RUN.parent}: a run cannot be kept there ({error.strerror}). Give --out.") from None
-        return folder
-    raise AssertionError
-
-
-@contextmanager
-def _open(run: Place, *, exclusive: bool) -> Iterator[tuple[Store, Job]]:
-    if not is_run(Path(run)):
-        raise InputError(f"{run}: this is not a run. Name the folder that --out named, or one under ./runs.")
-    with closing(FolderStore(Path(run), exclusive=exclusive)) as store:
-        job = store.get("job", Job)
-        if job is None:
-            raise InputError(
-                f"{run}: this run was stopped before it began, and spent nothing. Remove it and start anew."
-            )
-        yield store, job
+    return start(job, options, functions, out, on_event)

@@ -12,7 +12,7 @@ import lorimer
 from lorimer.cli.terminal import Terminal
 from lorimer.demo import SUITE
 from lorimer.errors import LorimerError
-from lorimer.run.options import BudgetOptions, CompareOptions, EvalOptions, O, SearchOptions, from_file
+from lorimer.run.options import AblateOptions, BudgetOptions, CompareOptions, EvalOptions, O, SearchOptions, from_file
 
 app = App(
     name="lorimer",
@@ -112,6 +112,21 @@ def compare(
 
 
 @app.command(sort_key=7)
+def ablate(
+    run: Path,
+    /,
+    *,
+    tasks: Annotated[list[Path] | None, Parameter(help="Another suite to measure on. Repeat it for several.")] = None,
+    options: Annotated[AblateOptions | None, Flat] = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """What is each kept edit worth, alone and left out?"""
+    with Terminal(json) as terminal:
+        terminal.show(lorimer.ablate(run, tasks or (), **_given(options), **_run(out, terminal)))
+
+
+@app.command(sort_key=8)
 def export(run: Path, folder: Path, /, *, json: Json = False) -> None:
     """Write a run's chosen harness to a new folder."""
     Terminal(json).wrote(lorimer.export(run, folder), "The chosen harness")

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from itertools import groupby
+
+from lorimer.run.ablation import WHOLE, Ablation, Effect
 from lorimer.run.conclusion import Verdict
 from lorimer.run.evaluation import Evaluation
 from lorimer.run.result import Result
 from lorimer.run.soundness import Soundness
 
 
-def summary(result: Result | Evaluation | Soundness) -> list[str]:
+def summary(result: Result | Evaluation | Ablation | Soundness) -> list[str]:
     if isinstance(result, Soundness):
         return _soundness(result)
-    lines = _evaluation(result) if isinstance(result, Evaluation) else _result(result)
+    if isinstance(result, Ablation):
+        lines = _ablation(result)
+    else:
+        lines = _evaluation(result) if isinstance(result, Evaluation) else _result(result)
     spent = result.spent
     return [
         *lines,
@@ -38,6 +44,36 @@ def _evaluation(found: Evaluation) -> list[str]:
     lines = [f"Score {found.score:.1%} on {len(found.rewards)} tasks; {found.pass_rate:.1%} of rollouts pass."]
     crash = next((rollout for rollout in found.rollouts if rollout.ending == "crashed"), None)
     return [*lines, f"Rollouts: {endings}.", *([f"On {crash.task}: {crash.feedback[-600:].strip()}"] if crash else [])]
+
+
+def _ablation(found: Ablation) -> list[str]:
+    lines = ["Points gained over the seed alone, and by the chosen harness when left out, with 95% intervals."]
+    for (model, suite), group in groupby(found.rows, lambda row: (row.model, row.suite)):
+        rows = list(group)
+        width = max(len(row.part) for row in rows)
+        lines += ["", " ".join(filter(None, [model, "on", suite])), f"  {'':{width}}  {'alone':26}left out"]
+        for row in rows:
+            lines.append(
+                f"  {row.part:{width}}  {_points(row.alone):26}{_points(row.left_out):26}{row.change}".rstrip()
+            )
+        whole = next(row.alone for row in rows if row.part == WHOLE and row.alone)
+        lines.append(
+            "  Successes per million tokens: {:,.0f} → {:,.0f}. ".format(*whole.successes_per_million_tokens)
+            + "At a limit: {:.0%} → {:.0%}. ".format(*whole.limits)
+            + f"Tasks that fell: {whole.regressions}."
+        )
+        if whole.gain_by_tag:
+            lines.append(
+                "  By tag: " + ", ".join(f"{tag} {100 * gain:+.0f}" for tag, gain in whole.gain_by_tag.items())
+            )
+    return [*lines, ""]
+
+
+def _points(effect: Effect | None) -> str:
+    if effect is None:
+        return "-"
+    low, high = effect.interval
+    return f"{100 * effect.gain:+5.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
 
 
 def _result(result: Result) -> list[str]:

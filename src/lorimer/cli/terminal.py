@@ -17,6 +17,7 @@ from rich.text import Text
 from lorimer.errors import LorimerError
 
 if TYPE_CHECKING:
+    from lorimer.run.ablation import Ablation
     from lorimer.run.evaluation import Evaluation
     from lorimer.run.events import Event
     from lorimer.run.plan import Plan
@@ -64,7 +65,7 @@ class Terminal:
             self._printed = time.monotonic()
             self._err.print(_text(self._progress.status()))
 
-    def show(self, result: Result | Evaluation | Soundness | Plan) -> None:
+    def show(self, result: Result | Evaluation | Ablation | Soundness | Plan) -> None:
         from lorimer.cli.summaries import summary
         from lorimer.run.plan import Plan
         from lorimer.run.result import Result

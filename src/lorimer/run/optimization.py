@@ -24,6 +24,7 @@ from lorimer.run.result import Replayed, Result
 from lorimer.run.session import Session
 from lorimer.run.verdict import judge
 from lorimer.search import STRATEGIES, search
+from lorimer.store import Store
 
 
 @dataclass(frozen=True)
@@ -159,6 +160,11 @@ class Optimization:
         return gateway.name and model_config(
             gateway.name, gateway.native_tools, gateway.context_window, session.options.effort
         )
+
+
+def planned_test(store: Store) -> tuple[str, ...]:
+    planned = store.get("plan", _Planned)
+    return planned.plan.test if planned else ()
 
 
 def result_of(session: Session, choice: Choice) -> Result:

@@ -134,6 +134,32 @@ class SearchOptions(VerdictOptions):
     """The price of that model."""
 
 
+class AblateOptions(BudgetOptions):
+    model: Names | None = None
+    """The models to measure on, by default the run's own. Repeat it for several."""
+    base_url: str | None = None
+    """The address of the first --model, and of the others from its provider."""
+    price: Price | None = None
+    """The price of the first --model."""
+    replay: bool = True
+    """Reuse recorded rollouts up to their fork."""
+
+
+class AblationSettings(VerdictOptions):
+    """The options of a run, as `AblateOptions` change them."""
+
+    models: list[str] | None = None
+
+    @classmethod
+    def of(cls, run: VerdictOptions, given: AblateOptions) -> AblationSettings:
+        kept = run.model_dump(include=VerdictOptions.model_fields.keys() - BudgetOptions.model_fields.keys())
+        if given.model and given.model[0] != run.model:
+            same_provider = given.model[0].partition(":")[0] == (run.model or "").partition(":")[0]
+            kept |= {"model": given.model[0], "price": None, "context_window": None}
+            kept["base_url"] = run.base_url if same_provider else None
+        return cls(**kept | given.model_dump(exclude_unset=True, exclude={"model"}), models=given.model)
+
+
 O = TypeVar("O", bound=BudgetOptions)  # noqa: E741
 
 

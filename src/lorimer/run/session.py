@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
 from lorimer.budget import Amount, Budget
-from lorimer.candidates import Candidate, File
+from lorimer.candidates import Candidate, Edit, File
 from lorimer.gateway import Gateway
 from lorimer.records import Brief, Proposal, Task, Trace, Usage
 from lorimer.rollout import Runner
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from lorimer.diagnose import Finding
     from lorimer.search import Strategy
 
-Verb = Literal["eval", "optimize", "compare"]
+Verb = Literal["eval", "optimize", "compare", "ablate"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,10 @@ class Job:
     """What no sandbox may see."""
     functions: tuple[str, ...]
     """Which parts were Python objects, and so have to be given again to resume."""
+    edits: tuple[Edit, ...] = ()
+    """Those to ablate."""
+    suites: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The ids of the tasks in each suite to ablate on."""
 
 
 @dataclass(frozen=True)
