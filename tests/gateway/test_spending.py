@@ -98,7 +98,11 @@ def test_a_requests_own_fault_is_a_reply_without_the_key(status, monkeypatch):
 
 @pytest.mark.parametrize(
     ("message", "charged"),
-    [("Failed to parse tool call arguments as JSON", 0), ("Failed to parse input at pos 0: x", 700)],
+    [
+        ("Failed to parse messages: no role", 0),
+        ("Failed to parse tools: no function", 0),
+        ("Failed to parse input at pos 0: x", 700),
+    ],
 )
 def test_what_llama_cpp_cannot_parse_is_not_an_outage(message, charged):
     with connected("openai:m", in_turn((500, {"error": {"code": 500, "message": message}}))) as (gateway, _):

@@ -29,7 +29,7 @@ LONGEST_WAIT = 300
 # Providers report an empty account or a bad key under statuses that otherwise mean "try again" or "your fault".
 _ACCOUNT = re.compile(rb"insufficient_quota|credit balance is too low|specified API usage limits|API_KEY_INVALID")
 # llama.cpp answers 500 to a history that it cannot render, and to output of its model that it cannot parse.
-_BAD_HISTORY = re.compile(rb"Failed to parse tool call arguments|Jinja Exception|image input is not supported")
+_BAD_HISTORY = re.compile(rb"Failed to parse (messages|tools|tool call)|Jinja Exception|input is not supported")
 _BAD_OUTPUT = re.compile(rb"Failed to parse input at pos|output that does not match the expected")
 
 
