@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -45,6 +46,10 @@ class Belief:
     """How many more fresh rollouts each task has with it than without."""
     tapes: list[tuple[float, int]]
     """The rows best replayed next, each with the share of doubt removed per price of a fresh rollout, best first."""
+
+    @cached_property
+    def most_insight(self) -> float:
+        return float(self.insight.max())
 
 
 def assess(ledger: Ledger, survey: Survey, entry: Entry, prior: Floats, objective: Objective) -> Belief:
@@ -157,21 +162,25 @@ class _Replays:
         appeal *= 1.3 - np.abs(survey.usual - survey.reward)
         appeal[self._used] = 0
         appeal[survey.weight < 0.25] = 0
-        for job in ledger.running(self._entry.edit.id):
-            if job.parent and ledger.row[job.parent.id] < survey.size:
-                appeal[ledger.row[job.parent.id]] = 0
-        choices = [appeal * (self._stratum == stratum) for stratum in range(3)]
-        rows = np.array([choice.argmax() for choice in choices if choice.any()], np.intp)
+        picks = []
+        for choice in (appeal * (self._stratum == stratum) for stratum in range(3)):
+            for _ in range(4):
+                if choice[row := choice.argmax()] <= 0:
+                    break
+                picks.append(row)
+                choice[survey.task == survey.task[row]] *= 0.5
+                choice[row] = 0
+        rows = np.array(picks, np.intp)
         if not len(rows):
             return []
         stratum = self._stratum[rows]
         fires = np.where(stratum == PASSED, FIRING[:, None], self._fires[np.minimum(stratum, OTHER)])
-        passes = fires * self._reward(rows)
-        fails = fires - passes
-        outcomes = np.stack([passes, fails, 1 - passes - fails]).reshape(3, -1, len(rows))
-        chances = posterior.ravel() @ outcomes
-        insight = ((leverage.ravel() @ outcomes) ** 2 / (chances + 0.01)).sum(axis=0) + on_cost
-        price = FREE_REPLAY + (1 - chances[2]) * max(min(ledger.price("fork") / ledger.price("fresh"), 1), 0.3)
+        weights = np.array([posterior, leverage])
+        fire, fire_pull = weights.sum(axis=(1, 2, 3)) @ fires
+        win, win_pull = weights.reshape(2, -1) @ (fires * self._reward(rows)).reshape(-1, len(rows))
+        outcomes = (win, win_pull), (fire - win, fire_pull - win_pull), (1 - fire, fire_pull)
+        insight = on_cost + sum(pull**2 / (chance + 0.01) for chance, pull in outcomes)
+        price = FREE_REPLAY + fire * max(min(ledger.price("fork") / ledger.price("fresh"), 1), 0.3)
         rate = insight / price * survey.weight[rows] / (1 + uses[survey.task[rows]] / 4)
         return sorted(zip(rate.tolist(), rows.tolist(), strict=True), reverse=True)
 

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from lorimer.records import Rollout
 from lorimer.search.jobs import Offer, Propose
-from lorimer.search.ledger import size
 from lorimer.search.study import Study
-from lorimer.stats.effects import RELIEF, Floats
+from lorimer.stats.effects import RELIEF, Floats, usual_reach
 
 COSTLY = "costly-rollout"
 """The pattern of the dearest rollouts, when the objective is cost."""
+FIRST = 2.0
+"""A rate above that of any measuring, and of tapes that are due."""
 CROWD = 16
 """Free proposals are gathered until so many edits are racing, since a slate measures them all at once."""
 
@@ -27,30 +27,29 @@ class WorthiestPattern:
     successes: int = 6
     patience: float = 5.0
     """After so many misses in a row, a pattern's worth is halved: it may be harmless, or beyond the proposer."""
-    hope: float = 0.05
-    """The share of a pattern's loss that one proposal is expected to win back."""
+    hope: float = 0.42
+    """The share of a pattern's loss that a proposal wins back, if it helps."""
 
     def offer(self, study: Study) -> Offer | None:
         ledger = study.ledger
         price = ledger.price("proposal") / ledger.price("fresh") + 5
-        crowded = sum(entry.fate == "racing" for entry in ledger.entries.values()) >= CROWD
-        offers = []
-        for pattern, loss in self.losses(study).items():
-            if ledger.exhausted.get(pattern) == ledger.situation:
+        hope = self.hope * usual_reach(study.pass_rate) * study.hit_rate
+        losses = self.losses(study)
+        racing = [entry.edit for entry in ledger.live.values() if entry.fate == "racing"]
+        for edit in racing:
+            if edit.pattern in losses:
+                losses[edit.pattern] *= 1 - RELIEF * (belief.helps if (belief := study.beliefs.get(edit.id)) else 0.2)
+        running = [job.pattern for job in ledger.pending if isinstance(job, Propose)]
+        # The first proposal is made early, to learn whether proposals are free.
+        maybe_free = ledger.count["free proposal"] > 0 or not (ledger.count["proposal"] or running)
+        offers, situation = [], ledger.situation
+        for pattern, loss in losses.items():
+            if ledger.exhausted.get(pattern) == situation:
                 continue
-            earlier = ledger.proposals[pattern]
-            running = sum(isinstance(job, Propose) and job.pattern == pattern for job in ledger.pending)
-            misses = float(running)
-            for proposed in earlier:
-                entry = ledger.entries[proposed.edit.id] if proposed.edit else None
-                misses = misses / 2 if entry and entry.fate == "kept" else misses + 1
-                if entry and entry.fate == "racing":
-                    belief = study.beliefs.get(entry.edit.id)
-                    loss *= 1 - RELIEF * (belief.helps if belief else 0.2)
-            rate = self.hope * loss / (1 + misses / self.patience) / price / (1 + running)
-            free = not size(earlier[-1].spent) if earlier else ledger.count["free proposal"] > 0
-            if free and not crowded and not running and misses < CROWD:
-                rate = math.inf
+            misses = ledger.misses[pattern]
+            rate = hope * loss / (1 + misses / self.patience) / price / (1 + running.count(pattern)) ** 2
+            if ledger.free.get(pattern, maybe_free) and pattern not in running and max(len(racing), misses) < CROWD:
+                rate += FIRST
             offers.append(Offer(rate, pattern))
         return max(offers, key=lambda offer: offer.rate, default=None)
 
@@ -75,9 +74,7 @@ class WorthiestPattern:
         ledger, survey = study.ledger, study.survey
         if study.objective.thrifty:
             return {COSTLY: study.objective.saving} if ledger.tapes else {}
-        stake = (survey.failing * survey.solvable() / (survey.diagnosed + 0.5))[survey.task] * survey.weight
-        losses = ledger.blame[:, : survey.size] @ stake / len(ledger.tasks)
-        return {pattern: float(losses[i]) for pattern, i in ledger.patterns.items() if losses[i] > 1e-5}
+        return {pattern: loss for pattern, loss in zip(ledger.patterns, survey.losses, strict=True) if loss > 1e-5}
 
     def appeal(self, study: Study, pattern: str) -> Floats:
         """How good each tape is as evidence: recent, and of a solvable task that often fails in this way."""

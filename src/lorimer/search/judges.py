@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from lorimer.records import Decision, Fate
 from lorimer.search.assess import Belief
 from lorimer.search.jobs import Offer, Run
@@ -35,14 +33,18 @@ class Race:
 
     slates: Slates = field(default_factory=Slates)
     tasks: Informative = field(default_factory=Informative)
-    keep_at: float = 0.85
+    keep_at: float = 0.7
+    caution: float = 0.1
+    """An edit is kept once the loss that this risks is below such a share of its expected worth."""
     drop_at: float = 0.25
-    discard_at: float = 0.1
+    discard_at: float = 0.14
 
     def decide(self, study: Study, *, final: bool) -> Decision | None:
         """The most pressing change of fate. One at a time, since each changes what is believed of the others."""
         entries = study.ledger.entries
-        for edit, screen in study.screens.items():
+        edits = list(study.ledger.live if final else study.changed)
+        for edit in edits:
+            screen = study.screens[edit]
             if screen.state != "passed" and entries[edit].fate == "racing":
                 if screen.state == "inert":
                     return Decision(edit, "discarded", "it does not fire on the failures that it was written for")
@@ -50,28 +52,33 @@ class Race:
                     return Decision(edit, "discarded", "it does not fix the failures that it was written for")
                 if final:
                     return Decision(edit, "discarded", "the budget ended before it was tried")
-        for edit, belief in sorted(study.beliefs.items(), key=lambda item: -item[1].worth):
+        beliefs = [(edit, study.beliefs[edit]) for edit in edits if edit in study.beliefs]
+        for edit, belief in sorted(beliefs, key=lambda item: -item[1].worth):
             if change := self._fate(study, entries[edit], belief, final):
                 return Decision(edit, *change, belief.effect)
         return None
 
     def offer(self, study: Study) -> Offer | None:
         ledger = study.ledger
-        offers = []
-        for edit, screen in study.screens.items():
-            if screen.state == "open" and not ledger.running(edit):
-                offers.append(Offer(math.inf, edit))
-        for edit, belief in study.beliefs.items():
-            entry = ledger.entries[edit]
-            if entry.fate == "discarded" or belief.regret < SETTLED:
+        offers, slated = [], []
+        for edit, entry in ledger.live.items():
+            belief, running = study.beliefs.get(edit), len(ledger.running(edit))
+            # An edit is first screened, and replayed until it is known where it forks.
+            if belief is None or (entry.fate == "racing" and not entry.forks and self._tape(study, entry, belief)):
+                if not running:
+                    return Offer(math.inf, edit)
                 continue
-            running = len(ledger.running(edit))
-            if entry.fate == "racing" and not entry.forks and belief.tapes:
-                offers += [] if running else [Offer(math.inf, edit)]
+            if belief.regret < SETTLED:
                 continue
-            rate = belief.regret * self._insight(study, entry, belief) / (1 + running / 2)
+            tape = self._tape(study, entry, belief)
+            insight = tape[0] if tape else 0.6 * belief.most_insight
+            rate = belief.regret * insight / (1 + running / 2)
             if rate > SETTLED and ledger.toggled(edit, ledger.incumbent.edit_ids):
-                offers.append(Offer(rate, edit))
+                shares = entry.fate == "racing" and self.slates.suits(study, entry, belief)
+                (slated if shares else offers).append(Offer(rate, edit))
+        if slated:
+            first, *riders = sorted(slated, reverse=True)
+            offers.append(Offer(first.rate + 0.3 * sum(rider.rate for rider in riders[: self.slates.most]), first.subject))
         return max(offers, key=lambda offer: offer.rate, default=None)
 
     def job(self, study: Study, edit: str) -> Run:
@@ -80,17 +87,14 @@ class Race:
         if study.screens[edit].state == "open":
             return self._replay(study, entry, self._evidence(study, entry), "screen")
         belief = study.beliefs[edit]
-        if self._replays(study, entry, belief):
-            job = self._replay(study, entry, belief.tapes[0][1], "replay")
-            study.touch(edit)
-            return job
+        if tape := self._tape(study, entry, belief):
+            return self._replay(study, entry, tape[1], "replay")
         weights = self.tasks.weights(belief.insight)
         for running in ledger.running(edit):
             weights[ledger.index[running.task]] *= 0.3
         task = int(study.rng.choice(len(weights), p=weights / weights.sum()))
         # The side with fewer rollouts is run, which keeps measuring the incumbent so that its luck is not shared.
         candidate = self.slates.draw(study, task, {edit: bool(belief.surplus[task] < 0.5)})
-        study.touch(edit)
         return Run(candidate, ledger.tasks[task].id, None, "slate", edit)
 
     def _fate(self, study: Study, entry: Entry, belief: Belief, final: bool) -> tuple[Fate, str] | None:
@@ -102,8 +106,11 @@ class Race:
             if doubted and ledger.toggled(entry.edit.id, ledger.incumbent.edit_ids):
                 return "discarded", f"it no longer earns its place, {after}"
             return None
-        earned = belief.supported and belief.worth > 0 and (final or belief.chance >= self.keep_at)
-        hopeful = not inert and not final and belief.chance > self.discard_at * (1 if entry.fate == "racing" else 2.5)
+        clear = belief.chance >= self.keep_at and belief.regret < self.caution * belief.worth
+        earned = belief.supported and belief.worth > 0 and (final or clear)
+        # A large enough prize is worth a long shot. The bar for coming back is higher, so that fates do not flicker.
+        hope = belief.chance + 30 * (belief.regret + max(belief.worth, 0))
+        hopeful = not inert and not final and hope > self.discard_at * (1 if entry.fate == "racing" else 2)
         if not (earned or hopeful or entry.fate == "racing"):
             return None
         if not ledger.toggled(entry.edit.id, ledger.incumbent.edit_ids):
@@ -118,16 +125,17 @@ class Race:
             return "discarded", f"it never fired in {len(entry.replays)} replays"
         return "discarded", f"it {'seems to harm' if belief.effect < -0.02 else 'showed no gain'}, {after}"
 
-    def _replays(self, study: Study, entry: Entry, belief: Belief) -> bool:
-        """Whether a replay is the way to measure an edit next, and not a fresh rollout."""
+    def _tape(self, study: Study, entry: Entry, belief: Belief) -> tuple[float, int] | None:
+        """The row to replay next, and its insight, unless a fresh rollout is the better way to measure the edit."""
         if not belief.tapes or self.slates.suits(study, entry, belief):
-            return False
-        return not entry.forks or belief.tapes[0][0] > 0.5 * belief.insight.max()
-
-    def _insight(self, study: Study, entry: Entry, belief: Belief) -> float:
-        if self._replays(study, entry, belief):
-            return belief.tapes[0][0]
-        return float(belief.insight.max()) * (0.7 if self.slates.suits(study, entry, belief) else 0.5)
+            return None
+        taken = {job.parent.id for job in study.ledger.running(entry.edit.id) if job.parent}
+        for insight, row in belief.tapes:
+            if entry.forks and insight < 0.5 * belief.most_insight:
+                break
+            if (tape := study.ledger.tapes[row].id) not in entry.parents and tape not in taken:
+                return insight, row
+        return None
 
     def _evidence(self, study: Study, entry: Entry) -> int:
         """The evidence that has been tried least, leaving out tapes on which the edit does not fire."""

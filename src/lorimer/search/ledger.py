@@ -29,6 +29,7 @@ class Entry:
     """The rows of the tapes that it was written to improve on."""
     tries: Floats
     """The count and the total reward, by task, of all the live rollouts that held it."""
+    paid: bool
     fate: Fate = "racing"
     rows: list[int] = field(default_factory=list)
     """The tapes that hold it."""
@@ -36,6 +37,7 @@ class Entry:
     """Its rollouts on its own evidence."""
     replays: list[tuple[int, Rollout]] = field(default_factory=list)
     """Its replays on other tasks that did not fork at once, each with the row of its tape."""
+    parents: set[int | None] = field(default_factory=set)
     forks: Counter[bool] = field(default_factory=Counter)
     """How often it fired at the first call (True) and later (False), when given a tape."""
 
@@ -65,7 +67,12 @@ class Ledger:
         self.blame: Floats = np.zeros((0, 0))
         """How far each pattern explains each row."""
         self.undiagnosed: dict[int, Rollout] = {}
-        self.proposals: dict[str, list[Proposed]] = defaultdict(list)
+        self.live: dict[str, Entry] = {}
+        """The entries that are racing or kept."""
+        self.misses: dict[str, float] = defaultdict(float)
+        """Proposals by pattern, halved whenever one is kept."""
+        self.free: dict[str, bool] = {}
+        """Whether a pattern's latest proposal cost nothing."""
         self.exhausted: dict[str, tuple[str, int]] = {}
         self.pending: list[Job] = []
         self.spent: dict[str, float] = defaultdict(float)
@@ -136,6 +143,7 @@ class Ledger:
                 tries[1, task] += reward
         if rollout.purpose in ("screen", "replay"):
             entry = held[-1]
+            entry.parents.add(rollout.parent)
             if rollout.fired:
                 entry.forks[fresh] += 1
             if rollout.purpose == "screen":
@@ -172,16 +180,22 @@ class Ledger:
             self.exhausted[proposed.pattern] = self.situation
             return
         self._pay(price, "proposal" if size(proposed.spent) else "free proposal")
-        self.proposals[proposed.pattern].append(proposed)
+        self.misses[proposed.pattern] += 1
+        self.free[proposed.pattern] = not size(proposed.spent)
         if edit := proposed.edit:
             seen = np.array([task.unit in edit.seen for task in self.tasks])
             rows = [self.row[rollout] for rollout in edit.evidence if rollout in self.row]
             seen[self.task[rows]] = True
             failed = [row for row in rows if self.tapes[row].reward < self.pass_at]
-            self.entries[edit.id] = Entry(edit, seen, failed, np.zeros_like(self.tries))
+            self.entries[edit.id] = self.live[edit.id] = Entry(edit, seen, failed, np.zeros_like(self.tries), bool(size(proposed.spent)))
 
     def _add_decision(self, decision: Decision) -> None:
-        self.entries[decision.edit].fate = decision.fate
+        entry = self.live[decision.edit] = self.entries[decision.edit]
+        entry.fate = decision.fate
+        if decision.fate == "discarded":
+            del self.live[decision.edit]
+        elif decision.fate == "kept":
+            self.misses[entry.edit.pattern] /= 2
         kept = self.incumbent.edit_ids
         if (decision.fate == "kept") != (decision.edit in kept):
             self.incumbent = self.toggled(decision.edit, kept) or self.incumbent

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from lorimer.search.jobs import Diagnose, Run
+from lorimer.search.jobs import Diagnose, Offer, Run
 from lorimer.search.slates import Slates
 from lorimer.search.study import Study
+
+FIRST_LOOK = 14
+"""The tapes to have before anything is proposed."""
 
 
 @dataclass(frozen=True)
@@ -34,23 +38,23 @@ class FreshTapes:
                 return Diagnose(rollout)
         return None
 
-    def due(self, study: Study) -> bool:
+    def offer(self, study: Study) -> Offer | None:
+        """Tapes that are due come before all but free proposals, which can then ride on them."""
         ledger = study.ledger
         price, running = ledger.price("fresh"), len(ledger.running(None))
         opening = min(self.opening * ledger.total / price, 1.5 * len(ledger.tasks))
-        if len(ledger.tapes) + running < opening:
-            return True
-        taken = ledger.count["for tape"] + ledger.count["for pilot"] + running - opening
+        tapes = len(ledger.tapes) + running
+        if tapes < min(opening, FIRST_LOOK):
+            return Offer(math.inf, "")
+        taken = ledger.count["for tape"] + ledger.count["for pilot"] + 0.3 * ledger.count["for slate"] + running
         # Free proposals and replays count a little too, so that a search of nothing else still comes to an end.
         effort = ledger.spent["all"] / price + 0.2 * ledger.count["free proposal"] + 0.02 * ledger.count["unfired"]
-        return taken < self.share * (effort - opening)
+        if tapes < opening or taken < opening + self.share * (effort - opening):
+            return Offer(1.0, "")
+        # With nothing else to do, more tapes may still show failures that no proposer has been asked about.
+        return Offer(0.0, "") if tapes < 3 * len(ledger.tasks) else None
 
-    def thin(self, study: Study) -> bool:
-        """Whether more tapes could still show failures that no proposer has been asked about."""
-        ledger = study.ledger
-        return len(ledger.tapes) + len(ledger.running(None)) < 3 * len(ledger.tasks)
-
-    def job(self, study: Study) -> Run:
+    def job(self, study: Study, _: str) -> Run:
         ledger, survey = study.ledger, study.survey
         trials = survey.tally.trials.copy()
         for job in ledger.running(None):

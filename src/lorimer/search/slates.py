@@ -20,9 +20,8 @@ class Slates:
 
     def suits(self, study: Study, entry: Entry, belief: Belief) -> bool:
         """Whether an edit forks at once, or so often and so dearly that sharing rollouts beats replaying them."""
-        ledger = study.ledger
-        dear = ledger.price("fork") > 0.9 * ledger.price("fresh")
-        return entry.early or (bool(entry.forks) and dear and belief.firing > 0.55)
+        price = study.ledger.price
+        return bool(entry.forks) and (entry.early or (belief.firing > 0.55 and price("fork") > 0.9 * price("fresh")))
 
     def draw(self, study: Study, task: int, fixed: Mapping[str, bool]) -> Candidate:
         """The incumbent with a random slate, and with or without each `fixed` edit."""
@@ -31,10 +30,11 @@ class Slates:
         changes = [edit for edit, present in fixed.items() if present != (edit in candidate.edit_ids)]
         riders = [
             edit
-            for edit, belief in study.beliefs.items()
-            if (entry := ledger.entries[edit]).fate == "racing"
+            for edit, entry in ledger.live.items()
+            if entry.fate == "racing"
+            and (belief := study.beliefs.get(edit))
             and edit not in fixed
-            and belief.insight[task] > 0.1 * belief.insight.max()
+            and belief.insight[task] > 0.1 * belief.most_insight
             and self.suits(study, entry, belief)
             and study.rng.random() < 0.5
         ]

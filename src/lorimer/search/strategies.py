@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -39,15 +40,14 @@ class Strategy:
         closing = study.closing
         if not closing and (diagnosis := self.pool.diagnosis(study)):
             return diagnosis
-        if not closing and self.pool.due(study):
-            return self.pool.job(study)
-        measure = self.judge.offer(study)
-        propose = None if closing else self.curriculum.offer(study)
-        if propose and (not measure or propose.rate > measure.rate):
-            return self.curriculum.job(study, propose.subject)
-        if measure:
-            return self.judge.job(study, measure.subject)
-        return self.pool.job(study) if not closing and self.pool.thin(study) else None
+        bidders: list[Bidder] = [self.judge] if closing else [self.judge, self.pool, self.curriculum]
+        best: tuple[Bidder, Offer] | None = None
+        for bidder in bidders:
+            if (offer := bidder.offer(study)) and (not best or offer.rate > best[1].rate):
+                best = bidder, offer
+                if offer.rate == math.inf:
+                    break
+        return best[0].job(study, best[1].subject) if best else None
 
 
 STRATEGIES = {"default": Strategy(curriculum=WorthiestPattern(), judge=Race(), pool=FreshTapes())}

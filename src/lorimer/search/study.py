@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from lorimer.records import Decision, Diagnosis, Proposed, Record, Rollout
@@ -14,6 +16,8 @@ from lorimer.stats import effects
 from lorimer.stats.effects import RELIEF, Floats
 
 USUAL_RATES = np.array([0.24, 0.1, 0.08, 0.08, 0.08, 0.08, 0.1, 0.24])
+UPHEAVAL = 0.07
+"""A change in mean reward after which every discarded edit is looked at again."""
 HELPS, HARMS, CLASHES = 0.35, 0.06, 0.08
 """Before any evidence: the chance that an edit helps, that one that helps also harms, and that two early ones clash."""
 
@@ -28,11 +32,17 @@ class Study:
         self.screens: dict[str, Screen] = {}
         self.beliefs: dict[str, Belief] = {}
         """Of the edits that have passed their screen."""
+        self.changed: dict[str, None] = {}
+        """The edits that were assessed since the last rollout."""
+        self.pass_rate = 0.5
+        self.hit_rate = 0.16
+        """The share of paid proposals that help."""
         self._rates: Floats = USUAL_RATES
         self._shift: Floats = np.zeros((3, 0))
         self._shifts: dict[str, Floats] = {}
         self._survey: Survey | None = None
         self._stale: dict[str, None] = {}
+        self._news: dict[str, float] = {}
         self._reviewed = 0
 
     def tell(self, record: Record, price: float = 0.0) -> None:
@@ -43,6 +53,7 @@ class Study:
         ledger.add(record, price)
         match record:
             case Rollout():
+                self.changed.clear()
                 differing = [edit for edit in (*record.edits, *kept) if (edit in kept) != (edit in record.edits)]
                 if record.id in ledger.row:
                     column = np.zeros((3, 1))
@@ -50,7 +61,9 @@ class Study:
                         column[:, 0] += self._shifts[edit][:, ledger.task[-1]]
                     self._shift = np.concatenate([self._shift, column], axis=1)
                     self._survey = None
-                self._stale.update(dict.fromkeys(differing if record.parent is None else record.edits[-1:]))
+                measured = differing if record.parent is None else record.edits[-1:]
+                for edit in measured:
+                    self._hear(edit, (1 if record.fired else 0.3) / len(measured) ** 0.5)
             case Diagnosis():
                 self._survey = None
             case Proposed(edit=edit) if edit:
@@ -59,23 +72,21 @@ class Study:
             case Decision():
                 self._set_shift(ledger.entries[record.edit], self.beliefs.get(record.edit))
                 if ledger.incumbent.edit_ids != kept:
-                    self._review(ledger.entries)
-
-    def touch(self, edit: str) -> None:
-        """Have an edit assessed again."""
-        self._stale[edit] = None
+                    self._review(edit for edit in ledger.entries if self._is_near(edit, record))
 
     def update(self) -> None:
         """Bring the beliefs up to date with what has been told."""
         ledger = self.ledger
-        if len(ledger.tapes) >= self._reviewed + 10 + self._reviewed // 20:
-            self._review({edit: entry for edit, entry in ledger.entries.items() if entry.fate != "discarded"})
+        if len(ledger.tapes) >= self._reviewed + 10 + self._reviewed // 12:
+            self._review(ledger.live)
         for edit in self._stale:
             entry = ledger.entries[edit]
+            self._news[edit] = 0.0
             if edit not in self.screens or self.screens[edit].state == "open":
                 self.screens[edit] = self._screen(entry)
             if self.screens[edit].state == "passed":
                 self._assess(entry)
+        self.changed.update(self._stale)
         self._stale.clear()
 
     @property
@@ -91,12 +102,33 @@ class Study:
         reserve = max(0.03 * ledger.total, min(12 * ledger.price("fresh"), 0.25 * ledger.total))
         return ledger.left < reserve + ledger.price("proposal")
 
-    def _review(self, entries: dict[str, Entry]) -> None:
+    def _is_near(self, edit: str, decision: Decision) -> bool:
+        """Whether an edit is in play, or a near miss that a change of incumbent may bring back."""
+        belief = self.beliefs.get(edit)
+        if self.ledger.entries[edit].fate != "discarded" or abs(decision.effect or 0) > UPHEAVAL:
+            return True
+        return belief is not None and belief.helps > 0.1 and belief.regret > 1e-3
+
+    def _hear(self, edit: str, news: float) -> None:
+        """Assessing takes time, so it waits until the news is a fair part of what is already known."""
+        self._news[edit] = self._news.get(edit, 0.0) + news
+        belief = self.beliefs.get(edit)
+        if not belief or self._news[edit] >= min(0.85 + belief.trials / 16, 4) or not belief.trials:
+            self._stale[edit] = None
+
+    def _review(self, edits: Iterable[str]) -> None:
         self._reviewed = len(self.ledger.tapes)
-        for _ in range(2):
-            self._rates = (self.survey.rates.sum(axis=0) + 20 * USUAL_RATES) / (len(self.ledger.tasks) + 20)
-            self._survey = None
-        self._stale.update(dict.fromkeys(entries))
+        tally = self.survey.tally
+        tally = tally.at(np.flatnonzero(tally.trials > 0.1))
+        for _ in range(4):
+            counts = effects.failure_rates(tally, self._rates).sum(axis=0) + 6 * USUAL_RATES
+            self._rates = counts / counts.sum()
+        self.pass_rate = 1 - float(self._rates @ effects.FAILURE_RATES)
+        self._survey = None
+        entries, beliefs = self.ledger.entries, self.beliefs
+        helped = sum(belief.helps for edit, belief in beliefs.items() if entries[edit].paid)
+        self.hit_rate = (helped + 1.3) / (self.ledger.count["proposal"] + 8)
+        self._stale.update(dict.fromkeys(edits))
 
     def _screen(self, entry: Entry) -> Screen:
         if self.objective.thrifty or entry.fate == "kept":
@@ -122,7 +154,7 @@ class Study:
             odds *= 4  # The rollouts that it was kept on lose weight as the incumbent moves on.
         rivals = sum(entries[e].early for e in self.ledger.incumbent.edit_ids if e != edit.id) if entry.early else 0
         harms = 1 - (1 - HARMS) * (1 - CLASHES) ** rivals
-        return effects.prior(odds / (1 + odds), 0.08 if entry.evidence else 0.6, harms)
+        return effects.at_odds(effects.prior(0.08 if entry.evidence else 0.6, harms, self.pass_rate), odds)
 
     def _set_shift(self, entry: Entry, belief: Belief | None) -> None:
         """Record what an edit does to the rows in which it differs from the incumbent."""

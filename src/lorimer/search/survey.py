@@ -52,6 +52,13 @@ class Survey:
         return share
 
     @cached_property
+    def losses(self) -> list[float]:
+        """The mean reward that each of the ledger's patterns costs on solvable tasks."""
+        stake = (self.failing * self.solvable() / (self.diagnosed + 0.5))[self.task] * self.weight
+        losses: list[float] = (self._ledger.blame[:, : self.size] @ stake / len(self.failing)).tolist()
+        return losses
+
+    @cached_property
     def usual(self) -> Floats:
         """For each row, its task's mean reward with that row left out, so that a tape's luck is not in its weight."""
         mean = 1 - self.failing.mean()

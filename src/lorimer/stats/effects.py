@@ -8,6 +8,7 @@ The last two matter only to replays. Every array over hypotheses broadcasts to t
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,9 @@ Floats = NDArray[np.float64]
 FAILURE_RATES = np.array([0.01, 0.08, 0.25, 0.45, 0.65, 0.82, 0.93, 0.99])
 RELIEF = 0.72
 """The share of a task's failures that an edit removes, if it helps there."""
-AIMED = np.array([0.0, 0.55, 0.95, 0.25, 0.5, 0.95])
+AIMED = np.array([0.0, 0.22, 0.55, 0.95, 0.08, 0.2, 0.45, 0.95])
 """The chance of helping on a solvable task that fails by the edit's own pattern. The first hypothesis is a placebo."""
-STRAY = np.array([0.0, 0.03, 0.06, 0.25, 0.5, 0.95])
+STRAY = np.array([0.0, 0.01, 0.03, 0.06, 0.08, 0.2, 0.45, 0.95])
 """The same for a task that fails otherwise."""
 HARM = np.array([0.0, 0.07, 0.22])
 OPENNESS = np.array([0.15, 0.55, 1.0])
@@ -44,15 +45,28 @@ class Tally(NamedTuple):
         return Tally(*(column[tasks] for column in self))
 
 
-def prior(helps: float, broad: float, harms: float) -> Floats:
-    """From the chances that an edit helps, that its help is not confined to its pattern, and that a helper harms."""
-    reach = np.array([1 - helps, *(helps * (1 - broad) * np.array([0.45, 0.55])), *(helps * broad * _BROAD)])
+def usual_reach(pass_rate: float) -> float:
+    """The usual `AIMED` of an edit that helps. An agent that seldom passes has more than one fault in each failure."""
+    return min(0.12 + 2 * pass_rate, 0.8)
+
+
+@lru_cache(maxsize=256)
+def prior(broad: float, harms: float, pass_rate: float) -> Floats:
+    """At even odds that an edit helps, from the chances that a helper is not confined to its pattern, and harms."""
+    usual = usual_reach(pass_rate)
+    narrow = np.exp(-(np.log(AIMED[1:4] / usual) ** 2) / 0.8)
+    wide = np.exp(-(np.log(AIMED[4:] / min(0.7 * usual, 0.25)) ** 2) / 2)
+    reach = np.concatenate([[1], (1 - broad) * narrow / narrow.sum(), broad * wide / wide.sum()])
     harmful = np.array([harms + (1 - harms) * 0.3, *[harms] * (len(AIMED) - 1)])
     harm = np.stack([1 - harmful, 0.75 * harmful, 0.25 * harmful], axis=1)
-    return (reach[:, None] * harm)[:, :, None, None]
+    return (reach[:, None] * harm / 2)[:, :, None, None]
 
 
-_BROAD = np.array([0.55, 0.3, 0.15])
+def at_odds(even: Floats, odds: float) -> Floats:
+    """A `prior`, at other odds that the edit helps."""
+    scaled = even * (2 * odds / (1 + odds))
+    scaled[0] /= odds
+    return scaled
 
 
 def failure_rates(tally: Tally, rates: Floats) -> Floats:
