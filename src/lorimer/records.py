@@ -66,7 +66,8 @@ class Step(NamedTuple):
     """One request that a rollout made of the outside world.
 
     Through the gateway, a model request is `{"protocol": "chat" | "messages" | "responses", "body": ...}` and its
-    reply `{"status": 200, "body": ...}`, never streamed. A shell request is `{"command": ..., "timeout": ...}` and
+    reply `{"status": 200, "body": ...}`, never streamed. A request may also have `"headers"`.
+    A shell request is `{"command": ..., "timeout": ...}` and
     its reply `{"output": ..., "exit_code": ...}`. An in-process agent's requests and replies are any JSON values.
     """
 

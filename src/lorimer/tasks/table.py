@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import io
 import json
 from collections.abc import Sequence
 from functools import cache
@@ -70,7 +71,7 @@ def read_suite(path: Path) -> list[Task]:
     if path.stat().st_size > SUITE_LIMIT:
         raise InputError(f"{path}: a suite may have at most {SUITE_LIMIT >> 20} MiB. Split it.")
     tasks, places = [], []
-    for number, line in enumerate(decode(path.read_bytes(), str(path)).split("\n"), 1):
+    for number, line in enumerate(io.StringIO(decode(path.read_bytes(), str(path)), newline=None), 1):
         if line.strip():
             places.append(f"{path}, line {number}")
             tasks.append(_read_task(line, places[-1]))
