@@ -110,6 +110,12 @@ def test_the_users_script_is_visible_without_its_neighbours_and_stays_out_of_the
     assert proposal.files == {"seen.md": File.of("['mine.py']\n")}
 
 
+def test_a_file_that_the_line_names_but_does_not_run_stays_out_of_sight(tmp_path):
+    diary = script(tmp_path / "diary", "PLANTED")
+    proposal, _ = propose(f"cat {diary} suite/tasks.jsonl > found.txt 2>&1; true")
+    assert proposal.files["found.txt"].text.count("No such file") == 2
+
+
 def test_a_name_that_the_harness_has_too_means_the_copy(tmp_path):
     script(tmp_path / "main.sh", "mine\n")
     assert propose("sed -i s/old/new/ main.sh")[0].files == {"main.sh": File.of("new\n")}
@@ -142,7 +148,7 @@ def test_a_crash_or_a_link_is_unusable(line, reason):
         ("", "is not a program"),
         ("python3 absent.py", "absent.py"),
         ("echo 'oops", "not a shell line"),
-        ("cat suite/tasks.jsonl", "belongs to the suite"),
+        ("sh suite/tasks.jsonl", "belongs to the suite"),
     ],
 )
 def test_a_command_that_cannot_work_is_an_error_up_front(line, message):

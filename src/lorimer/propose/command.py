@@ -8,7 +8,7 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import dropwhile
 from pathlib import Path
@@ -26,6 +26,7 @@ _PAGE = 40_000
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 _PROGRAMS = "/opt/proposer"
 _INTERPRETER = re.compile(r"python[\d.]*|(?:ba)?sh|node|ruby|perl")
+_SEPARATOR = re.compile(r"[;&|({]+|then|do|else|exec|env")
 _SCRIPT = re.compile(r"[\w./][\w./-]*")
 
 
@@ -72,7 +73,7 @@ def _in_copy(inside: str) -> str:
 
 
 def _named_files(line: str, seed: Files) -> dict[str, Path]:
-    """The user's files that a shell line names, by where the line will look for them in the sandbox."""
+    """The user's programs that a shell line runs, by where the line will look for them in the sandbox."""
     lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     try:
@@ -84,18 +85,28 @@ def _named_files(line: str, seed: Files) -> dict[str, Path]:
     exists = posixpath.normpath(script) in seed or _is_file(script)
     if _INTERPRETER.fullmatch(Path(program).name) and _SCRIPT.fullmatch(script) and not exists:
         raise InputError(f"--proposer-command {line!r}: there is no script {Path(script).absolute()}. Fix its path.")
-    for before, word in zip(["", *words], words, strict=False):
-        name = word.partition("=")[2] if re.match(r"[\w-]+=", word) else word
+    for name in _run_by(words):
         if name.startswith("~/") and _is_file(Path(name).expanduser()):
             raise InputError(
                 f"--proposer-command names {name}, but the proposer's sandbox has a home of its own. "
                 f"Write {Path(name).expanduser()} instead."
             )
-        if _is_file(name) and not before.endswith(">"):
+        if _is_file(name):
             inside, path = posixpath.normpath(COPY / name), Path(name).resolve()
             if not inside.startswith(("/usr/", "/bin/", "/proc/", "/sys/", "/dev/")):
                 named[inside] = path
     return named
+
+
+def _run_by(words: list[str]) -> Iterator[str]:
+    """Each command's program and, after an interpreter, its script. Other words may name files that are private."""
+    expected = True
+    for word in words:
+        if _SEPARATOR.fullmatch(word):
+            expected = True
+        elif expected and not re.match(r"-|\w+=", word):
+            yield word
+            expected = bool(_INTERPRETER.fullmatch(Path(word).name))
 
 
 def _program(line: str, program: str) -> dict[str, Path]:
