@@ -1,6 +1,6 @@
 """Lorimer on the simulated worlds, through its public API, with its default settings and no sealed test.
 
-    PYTHONPATH=. python benchmarks/world/compare.py --optimizer benchmarks.simulated:optimize
+PYTHONPATH=. python benchmarks/world/compare.py --optimizer benchmarks.simulated:optimize
 """
 
 from __future__ import annotations
@@ -16,11 +16,15 @@ if TYPE_CHECKING:
 
 
 def optimize(world: World, budget: float, seed: int, **options: Any) -> Harness:
-    """An edit of the world is a file that holds its name. `options` are for the ablation."""
+    return harness_of(run_on(world, max_cost=budget, test_share=0, seed=seed, **options).candidate)
+
+
+def run_on(world: World, **options: Any) -> lorimer.Result:
+    """`lorimer.optimize` on a world. An edit of the world is a file that holds its name."""
     episodes: dict[tuple[str, str], Rollout] = {}
 
     def run(candidate: Candidate, task: Task, call: Callable[[Request], str]) -> float:
-        episode = world.run(_harness(candidate), task.id, call)
+        episode = world.run(harness_of(candidate), task.id, call)
         episodes[task.id, episode.messages[-1]] = episode
         return episode.reward
 
@@ -43,20 +47,9 @@ def optimize(world: World, budget: float, seed: int, **options: Any) -> Harness:
         read = tuple(trace.rollout.id for trace in brief.failures)
         return Proposal({f"edits/{name}": name}, sources=read, usage=Usage(cost=world.spent - before))
 
-    result = lorimer.optimize(
-        lorimer.Agent(run, model),
-        [Task(task) for task in world.tasks],
-        analyst=analyst,
-        proposer=proposer,
-        max_cost=budget,
-        test_share=0,
-        out=None,
-        jobs=1,
-        seed=seed,
-        **options,
-    )
-    return _harness(result.candidate)
+    agent, tasks = lorimer.Agent(run, model), [Task(task) for task in world.tasks]
+    return lorimer.optimize(agent, tasks, analyst=analyst, proposer=proposer, out=None, jobs=1, **options)
 
 
-def _harness(candidate: Candidate) -> Harness:
+def harness_of(candidate: Candidate) -> Harness:
     return tuple(candidate.files[path].text for path in sorted(candidate.files))

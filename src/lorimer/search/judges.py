@@ -106,7 +106,9 @@ class Race:
             if doubted and ledger.toggled(entry.edit.id, ledger.incumbent.edit_ids):
                 return "discarded", f"it no longer earns its place, {after}"
             return None
-        clear = belief.chance >= self.keep_at and belief.regret < self.caution * belief.worth
+        # Replays on passing tapes are nearly free, so where they can rule out regressions, they must.
+        caution = self.caution / 3 if belief.tapes and not self.slates.suits(study, entry, belief) else self.caution
+        clear = belief.chance >= self.keep_at and belief.regret < caution * belief.worth
         earned = belief.supported and belief.worth > 0 and (final or clear)
         # A large enough prize is worth a long shot. The bar for coming back is higher, so that fates do not flicker.
         hope = belief.chance + 30 * (belief.regret + max(belief.worth, 0))

@@ -18,7 +18,7 @@ from lorimer.stats.effects import RELIEF, Floats
 USUAL_RATES = np.array([0.24, 0.1, 0.08, 0.08, 0.08, 0.08, 0.1, 0.24])
 UPHEAVAL = 0.07
 """A change in mean reward after which every discarded edit is looked at again."""
-HELPS, HARMS, CLASHES = 0.35, 0.06, 0.08
+HELPS, HARMS, CLASHES = 0.35, 0.1, 0.08
 """Before any evidence: the chance that an edit helps, that one that helps also harms, and that two early ones clash."""
 
 

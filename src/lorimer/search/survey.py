@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -41,21 +42,15 @@ class Survey:
         return 1 - doubt
 
     def share(self, pattern: str) -> Floats:
-        """The share of each task's failures that show a pattern."""
-        tasks = len(self.failing)
-        if pattern not in self._ledger.patterns:
-            return np.ones(tasks)
-        blame = self._ledger.blame[self._ledger.patterns[pattern], : self.size]
-        blamed = np.bincount(self.task, self.weight * blame, tasks)
-        overall = blamed.sum() / (self.diagnosed.sum() + 1e-9)
-        share: Floats = (blamed + 0.5 * overall) / (self.diagnosed + 0.5)
-        return share
+        """The share of each task's failures that a pattern causes."""
+        index = self._ledger.patterns.get(pattern)
+        return np.ones(len(self.failing)) if index is None else self._shares([index])[0]
 
     @cached_property
     def losses(self) -> list[float]:
         """The mean reward that each of the ledger's patterns costs on solvable tasks."""
-        stake = (self.failing * self.solvable() / (self.diagnosed + 0.5))[self.task] * self.weight
-        losses: list[float] = (self._ledger.blame[:, : self.size] @ stake / len(self.failing)).tolist()
+        shares = self._shares(range(len(self._ledger.patterns)))
+        losses: list[float] = (shares @ (self.failing * self.solvable()) / len(self.failing)).tolist()
         return losses
 
     @cached_property
@@ -77,6 +72,11 @@ class Survey:
     def diagnosed(self) -> Floats:
         diagnosed = self._ledger.blame[:, : self.size].any(axis=0)
         return np.bincount(self.task, self.weight * diagnosed, len(self.failing)).astype(float)
+
+    def _shares(self, patterns: Sequence[int]) -> Floats:
+        tasks, blame = len(self.failing), self._ledger.blame[:, : self.size]
+        blamed = np.array([np.bincount(self.task, self.weight * blame[pattern], tasks) for pattern in patterns])
+        return effects.pattern_shares(blamed.reshape(-1, tasks), self.diagnosed)
 
     def _tally(self, task: Ints, reward: Floats, weight: Floats, factors: Floats) -> Tally:
         tasks = len(self._ledger.tasks)

@@ -27,6 +27,8 @@ HARM = np.array([0.0, 0.07, 0.22])
 OPENNESS = np.array([0.15, 0.55, 1.0])
 FIRING = np.array([0.03, 0.2, 0.55, 0.98])
 
+_BLAMED = np.array([0.05, 0.4, 0.85])
+"""How often a failure is blamed on a pattern that is absent from its task, one of its causes, or the main one."""
 _HARM_IF_FIRED = np.minimum(HARM[:, None, None] / FIRING, 0.8)
 HARM_OF_LATE_EDIT = _HARM_IF_FIRED * FIRING
 _FRAGILITY = 0.45 + 2.2 * FAILURE_RATES * (1 - FAILURE_RATES) + 0.6 * FAILURE_RATES
@@ -76,6 +78,19 @@ def failure_rates(tally: Tally, rates: Floats) -> Floats:
     posterior: Floats = np.exp(log - log.max(axis=1, keepdims=True)) * rates
     posterior /= posterior.sum(axis=1, keepdims=True)
     return posterior
+
+
+def pattern_shares(blamed: Floats, diagnosed: Floats) -> Floats:
+    """The share of each task's failures that each pattern causes, from how often it was blamed for them.
+
+    Diagnoses are fallible. A pattern that recurs on a task is believed, and one stray label among others is not.
+    """
+    overall = blamed.sum(axis=1, keepdims=True) / (diagnosed.sum() + 1e-9)
+    prone = np.minimum(np.maximum(overall - 0.04, overall / 4) / 0.6, 0.95)
+    log = log_likelihood(blamed, diagnosed, _BLAMED[:, None, None])
+    absent, minor, major = np.exp(log - log.max(axis=0))
+    shares: Floats = prone * (0.2 * minor + 0.6 * major) / ((1 - prone) * absent + prone * (0.4 * minor + 0.6 * major))
+    return shares
 
 
 def chance_of_help(share: Floats, solvable: Floats) -> Floats:
