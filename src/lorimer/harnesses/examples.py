@@ -15,10 +15,11 @@ BRIEF = (
     "commands that worked with their output, and a brief final answer. Leave out failed commands and explanations."
 )
 
-MOST_EXAMPLES = 8
+MOST_EXAMPLES = 6
 # Examples are paid for in every request.
 MOST_CHARACTERS = 6000
 _MOST_OUTPUT = 200
+_NAME = re.compile(r"\w[\w.-]+\w")
 
 
 def write(present: File | None, successes: Sequence[Trace]) -> tuple[File, tuple[int, ...]] | None:
@@ -50,6 +51,10 @@ def _example(trace: Trace) -> Json:
         elif step.reply["exit_code"] == 0 and _is_in(step.request["command"], said):
             steps.setdefault(_tidy(step.request["command"]), _shorten(step.reply["output"]))
     steps.pop("", None)
+    # A model that does not know when to stop ends with commands that have nothing to do with its task.
+    mentioned = set(_NAME.findall(trace.instruction))
+    while steps and mentioned.isdisjoint(_NAME.findall(next(reversed(steps)))):
+        steps.popitem()
     example = {
         "instruction": trace.instruction,
         "steps": [{"command": command, "output": output} for command, output in steps.items()],
@@ -84,4 +89,4 @@ def _words(example: Json) -> set[str]:
 
 
 def _worth(example: Json, known: set[str]) -> float:
-    return (min(len(_words(example) - known), 2) + 0.1) / len(json.dumps(example["steps"]))
+    return (min(len(_words(example) - known), 2) + 0.1) / len(json.dumps(example["steps"])) / len(example["steps"])

@@ -17,7 +17,7 @@ _ORDER = (
     "low-temperature",
     "recover-actions",
     "finish-gate",
-    "fresh-retry",
+    "start-over",
     "retry-empty-turn",
     "compact-context",
     "clip-output",

@@ -1,6 +1,6 @@
 """The model explains how the task could be done, or claims that it is done, instead of doing it.
 
-Until a command has succeeded, leave the model no choice but to act. With native tool calls, require one. Otherwise
+At first, and after a first command that failed, leave the model no choice but to act. With native tool calls, require one. Otherwise
 begin the model's reply for it with the opening of a code block, and stop the reply where the block closes. If the
 provider refuses this, go on without it.
 """
@@ -14,7 +14,7 @@ TREATS = ("no-usable-action", "missing-output", "context-overflow")
 ORDER = 20
 
 OPENING = "```bash\n"
-MOST_STEPS = 4
+MOST_FAILURES = 2
 refused = False
 
 
@@ -47,4 +47,5 @@ def after_model(agent: Agent, request: Json, turn: Turn) -> None:
 
 
 def _applies(agent: Agent) -> bool:
-    return not refused and agent.step <= MOST_STEPS and all(result.exit_code != 0 for _, result in agent.history)
+    results = [result for _, result in agent.history]
+    return not refused and len(results) < MOST_FAILURES and all(result.exit_code for result in results)

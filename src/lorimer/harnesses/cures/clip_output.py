@@ -17,7 +17,7 @@ MOST_CHARACTERS = 8000
 
 def after_tool(agent: Agent, action: Action, result: Result) -> None:
     # Dense output takes a token for every character or two.
-    most = min(MOST_CHARACTERS, agent.config["context_window"] // 6 or MOST_CHARACTERS)
+    most = min(MOST_CHARACTERS, agent.config["context_window"] // 8 or MOST_CHARACTERS)
     if len(result.output) > most:
         path = f"/tmp/agent-output/{len(agent.history) + 1}.txt"
         place.write(path, result.output)

@@ -28,7 +28,7 @@ def on_model_error(agent: Agent, error: Refused) -> bool | None:
     cut = replies[(len(replies) + 1) // 2] if len(replies) > 1 else len(agent.messages)
     room = len(json.dumps(agent.messages[first:cut])) // 4
     done = "\n".join(
-        f"- {action.tool} {json.dumps(action.arguments)[:160]} gave {result.output[-80:]!r}, exit code {result.exit_code}"
+        f"- {action.tool} {json.dumps(action.arguments)[:160]} gave {result.output[-80:]!r}, exit {result.exit_code}"
         for action, result in agent.history
     )
     summary = f"{task}\n\nEarlier turns were removed to save room. Your actions so far ended with:\n{done[-room:]}"

@@ -72,6 +72,11 @@ class Agent:
         """Run a sub-agent, which has a conversation of its own and only the shell."""
         return Agent(task, role, self.config, {"shell": self.tools["shell"]}).run()
 
+    def limit(self, name: str, share: float) -> int:
+        """A limit from the config, or a share of the context window if that is known to be less."""
+        most: int = self.config[name]
+        return min(most, int(share * self.config["context_window"]) or most)
+
     def _next_turn(self) -> Turn:
         while True:
             request = self._request()
@@ -87,11 +92,10 @@ class Agent:
                 return turn
 
     def _request(self) -> dict[str, Json]:
-        most = self.config["max_tokens"]
         request = {
             "model": self.config["model"],
             "messages": list(self.messages),
-            "max_completion_tokens": min(most, self.config["context_window"] // 8 or most),
+            "max_completion_tokens": self.limit("max_tokens", 1 / 16),
         }
         if self.native:
             request["tools"] = [
@@ -125,7 +129,7 @@ class Agent:
         return Result(result) if isinstance(result, str) else result
 
     def _shown(self, result: Result) -> str:
-        output, half = result.output.rstrip("\n"), self.config["max_output_chars"] // 2
+        output, half = result.output.rstrip("\n"), self.limit("max_output_chars", 1 / 4) // 2
         if len(output) > 2 * half:
             output = f"{output[:half]}\n[{len(output) - 2 * half} characters left out]\n{output[-half:]}"
         return output if result.exit_code is None else f"{output}\n[exit code {result.exit_code}]".lstrip("\n")
