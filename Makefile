@@ -16,7 +16,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	MYPYPATH=src/lorimer/harnesses/seed $(BIN)/mypy --config-file= --strict --explicit-package-bases \
-		src/lorimer/harnesses/seed src/lorimer/harnesses/cures/*.py
+		src/lorimer/harnesses/seed src/lorimer/harnesses/cures/*.py src/lorimer/harnesses/other_seeds/*.py
 	$(BIN)/lint-imports
 
 install: bubblewrap .venv/installed

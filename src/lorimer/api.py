@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lorimer import harnesses
+from lorimer.budget import Amount
 from lorimer.candidates import Candidate
 from lorimer.diagnose import Finding
 from lorimer.errors import InputError
@@ -26,9 +27,9 @@ from lorimer.run.optimization import Optimization, planned_test, result_of
 from lorimer.run.options import (
     AblateOptions,
     AblationSettings,
-    BudgetOptions,
     CompareOptions,
     EvalOptions,
+    ResumeOptions,
     SearchOptions,
     from_keywords,
 )
@@ -36,7 +37,7 @@ from lorimer.run.plan import Plan
 from lorimer.run.result import Result
 from lorimer.run.session import Functions, Job, Session, Verb
 from lorimer.run.soundness import Soundness, check_tasks
-from lorimer.search import Strategy
+from lorimer.search import AnyStrategy
 from lorimer.store import Store
 from lorimer.tasks import check_suite, read_suite
 
@@ -73,7 +74,7 @@ def optimize(
 ) -> Result:
     """Search for a better harness, and judge it on sealed tasks.
 
-    `analyst` and `proposer` may be functions, and `strategy` a `Strategy`.
+    `analyst` and `proposer` may be functions, and `strategy` one made of the parts in `lorimer.search`.
     """
     with _optimization(harness, tasks, out, on_event, options) as optimization:
         return optimization.finish()
@@ -142,19 +143,22 @@ def resume(
     agent: Agent | None = None,
     analyst: Callable[[Trace], Finding] | None = None,
     proposer: Callable[[Brief], Proposal | None] | None = None,
-    strategy: Strategy | None = None,
+    strategy: AnyStrategy | None = None,
     on_event: Watcher = _ignore,
     **budget: Any,
 ) -> Result | Evaluation | Ablation:
     """Go on after a stop, or with more budget. A cap that is given is the new total for the whole run."""
-    changes, functions = from_keywords(BudgetOptions, budget), Functions(agent, analyst, proposer, strategy)
+    changes, functions = from_keywords(ResumeOptions, budget), Functions(agent, analyst, proposer, strategy)
     with open_run(run, exclusive=True) as (store, job):
         if functions.names() != job.functions:
             needs = ", ".join(f"{name}=" for name in job.functions) or "no Python objects"
             raise InputError(f"{run}: this run was started with {needs}. Resume it from Python with the same.")
         stored = store.get("options", _OPTIONS[job.verb])
         assert stored
+        choices = store.get("choices", list[Choice])
         options = stored.under(changes)
+        if changes.pick and (job.verb != "optimize" or (choices and not options.caps.exceeds(stored.caps))):
+            raise InputError(f"{run}: --pick is for a search whose test tasks are still sealed. Drop it.")
         with Session(job, options, functions, store, on_event) as session:
             if isinstance(options, AblationSettings):
                 return run_ablation(session, options)
@@ -162,8 +166,10 @@ def resume(
                 return run_comparison(session, options)
             if not isinstance(options, SearchOptions):
                 return run_evaluation(session)
-            choices = store.get("choices", list[Choice])
             if choices and (judged := choices[-1].judged) and not options.caps.exceeds(judged):
+                if (options.caps, options.trials) != (stored.caps, stored.trials):
+                    caps = " and ".join(judged.shares(Amount()))
+                    raise InputError(f"{run}: this run has its verdict. To search on and judge again, raise {caps}.")
                 return result_of(session, choices[-1])
             return Optimization(session, options).finish()
 
@@ -196,7 +202,7 @@ def _functions(harness: Harness, options: dict[str, Any]) -> Functions:
         harness if isinstance(harness, Agent) else None,
         options.pop("analyst", None),
         options.pop("proposer") if callable(options.get("proposer")) else None,
-        options.pop("strategy") if isinstance(options.get("strategy"), Strategy) else None,
+        options.pop("strategy") if isinstance(options.get("strategy"), AnyStrategy) else None,
     )
 
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from lorimer.candidates import Candidate, Edit, File, Manifest
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 Json = Any
 
@@ -77,6 +80,8 @@ class Step(NamedTuple):
     reply: Json
     usage: Usage
     seconds: float
+    awaited: bool = True
+    """Whether the harness waited for the reply, and asked for nothing else meanwhile."""
 
 
 Tape = Sequence[Step]
@@ -157,9 +162,58 @@ class Proposed:
     proposer: str = ""
     exhausted: bool = False
     """No proposer had anything to offer for this pattern and candidate, and nothing was spent."""
+    purpose: str = ""
+    said: Json = None
+    """The turn of a proposer that holds one long conversation."""
 
 
-Record = Rollout | Diagnosis | Proposed | Decision
+@dataclass(frozen=True)
+class Note:
+    """What a part of a strategy, or a model that it asked, found or chose."""
+
+    role: str
+    text: str
+    """The reasons, for people. Empty if it is not worth a line."""
+    data: Json = None
+    purpose: str = ""
+    spent: Usage = field(default_factory=Usage)
+
+
+Record = Rollout | Diagnosis | Proposed | Decision | Note
+
+
+@dataclass(frozen=True)
+class Question:
+    """What a part of a strategy asks a model. The answer steers the search, and is never a score."""
+
+    role: str
+    purpose: str
+    prompt: str
+    form: type[BaseModel]
+    """What a valid answer is. Its field `reason` is shown to people."""
+    rollouts: tuple[Rollout, ...] = ()
+    explore: bool = False
+    """Whether to give the rollouts as files, to an agent with a shell."""
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """What a strategy adds to a brief."""
+
+    purpose: str = ""
+    proposer: str = ""
+    """The one to ask first."""
+    advice: str = ""
+    pages: Mapping[str, str] = field(default_factory=dict)
+    """More evidence, by path."""
+    raw: bool = False
+    """Whether the evidence also holds each rollout uncut, as one file per message."""
+    reference: bool = False
+    """Whether it also holds the user's reference material."""
+    protected: tuple[str, ...] = ()
+    """Files that may be neither deleted nor emptied."""
+    conversation: Sequence[Json] = ()
+    """The messages so far, for a proposer that holds one long conversation."""
 
 
 @dataclass(frozen=True)
@@ -173,6 +227,7 @@ class Brief:
     tried: Sequence[tuple[Edit, Decision | None]] = ()
     refusals: Sequence[Proposed] = ()
     """The latest proposals that were refused, so that a proposer can avoid their faults."""
+    guidance: Guidance = field(default_factory=Guidance)
 
 
 @dataclass(frozen=True)
@@ -186,3 +241,5 @@ class Proposal:
     """The rollouts that it was written from. None means all in the brief; a cure that reads none gives ()."""
     usage: Usage | None = None
     """What an in-process proposer spent outside the gateway."""
+    said: Json = None
+    """Its turn, if it holds one long conversation."""

@@ -12,7 +12,16 @@ import lorimer
 from lorimer.cli.terminal import Terminal
 from lorimer.demo import SUITE
 from lorimer.errors import LorimerError
-from lorimer.run.options import AblateOptions, BudgetOptions, CompareOptions, EvalOptions, O, SearchOptions, from_file
+from lorimer.run.options import (
+    AblateOptions,
+    BudgetOptions,
+    CompareOptions,
+    EvalOptions,
+    O,
+    ResumeOptions,
+    SearchOptions,
+    from_file,
+)
 
 app = App(
     name="lorimer",
@@ -49,8 +58,7 @@ def check(tasks: Path, /, *, pass_at: float | None = None, jobs: int | None = No
     soundness = lorimer.check(
         tasks, pass_at=options.pass_at if pass_at is None else pass_at, jobs=options.jobs if jobs is None else jobs
     )
-    Terminal(json).show(soundness)
-    return 0 if soundness.ok else 1
+    return Terminal(json).show(soundness)
 
 
 @app.command(sort_key=3)
@@ -86,10 +94,10 @@ def optimize(
 
 
 @app.command(sort_key=5)
-def resume(run: Path, /, *, options: Annotated[BudgetOptions | None, Flat] = None, json: Json = False) -> None:
+def resume(run: Path, /, *, options: Annotated[ResumeOptions | None, Flat] = None, json: Json = False) -> int:
     """Go on after a stop, or with more budget. A cap is the new total for the whole run."""
     with Terminal(json) as terminal:
-        terminal.show(lorimer.resume(run, on_event=terminal.watch, **_given(options)))
+        return terminal.show(lorimer.resume(run, on_event=terminal.watch, **_given(options)))
 
 
 @app.command(sort_key=6)
@@ -104,11 +112,8 @@ def compare(
     json: Json = False,
 ) -> int:
     """Is harness B better than harness A?"""
-    given = _merged(CompareOptions, options)
     with Terminal(json) as terminal:
-        result = lorimer.compare(a, b, tasks, **given, **_run(out, terminal))
-        terminal.show(result)
-    return int(bool(given.get("require") and result.verdict and not result.verdict.meets(given["require"])))
+        return terminal.show(lorimer.compare(a, b, tasks, **_merged(CompareOptions, options), **_run(out, terminal)))
 
 
 @app.command(sort_key=7)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lorimer.budget import Budget
 from lorimer.cli.summaries import spending
-from lorimer.records import Decision, Proposed, Rollout
+from lorimer.records import Decision, Note, Proposed, Rollout
 from lorimer.run.events import Event, Notice, Opened, Stage
 from lorimer.run.plan import Plan
 
@@ -39,6 +39,8 @@ class Progress:
                 return [f"  {edit.id} from {edit.proposer}, for {event.pattern}: {_short(edit.manifest.change)}"]
             case Proposed(exhausted=False):
                 return [f"  refused from {event.proposer}: {_short(event.refusal)}"]
+            case Note() if event.text:
+                return [f"  {event.role}: {_short(event.text)}"]
             case Decision() if self._fates.get(event.edit) != event.fate:
                 self._fates[event.edit] = event.fate
                 return [f"  {event.edit} {event.fate}: {event.reason}"]

@@ -79,6 +79,8 @@ def _points(effect: Effect | None) -> str:
 def _result(result: Result) -> list[str]:
     lines = _verdict(result.verdict) if result.verdict else ["No task was sealed, so there is no verdict."]
     lines += [f"Kept {edit.id}: {edit.manifest.change}" for edit in result.candidate.edits]
+    if figures := [f"{name} {value:.3g}" for name, value in result.findings.items() if name != "front"]:
+        lines.append(f"The strategy's own figures, which are not the result: {', '.join(figures)}.")
     if (replayed := result.replayed).calls:
         lines.append(
             f"Replay served {replayed.calls:,} model calls, {replayed.share:.0%} of all; "

@@ -65,7 +65,8 @@ class Terminal:
             self._printed = time.monotonic()
             self._err.print(_text(self._progress.status()))
 
-    def show(self, result: Result | Evaluation | Ablation | Soundness | Plan) -> None:
+    def show(self, result: Result | Evaluation | Ablation | Soundness | Plan) -> int:
+        """Returns the exit code."""
         from lorimer.cli.summaries import summary
         from lorimer.run.plan import Plan
         from lorimer.run.result import Result
@@ -74,18 +75,22 @@ class Terminal:
             self._live.stop()
         if isinstance(result, Plan):
             self._print(asdict(result) | {"run": str(self._progress.folder)}, self._resume_hint() or "")
-            return
+            return 0
         headline, *rest = summary(result)
         self._print(result.to_json(), headline, *rest)
         if isinstance(result, Result) and result.diff and not self._json:
             lines = [_text(line, _DIFF_STYLES.get(line[:1], "")) for line in result.diff.splitlines()]
             self._out.print(Text("\n").join([Text(), *lines, Text(), _text(headline, "bold")]))
+        return 0 if getattr(result, "ok", True) else 1
 
     def wrote(self, folder: Path, what: str) -> None:
         self._print({"harness": str(folder)}, f"{what} is in {folder}.")
 
     def fail(self, error: LorimerError) -> None:
-        self._err.print(_text("error: ", "bold red") + _text("\n".join([str(error), *getattr(error, "__notes__", [])])))
+        self._err.print(
+            _text("error: " * bool(error.exit_code), "bold red")
+            + _text("\n".join([str(error), *getattr(error, "__notes__", [])]))
+        )
 
     def _print(self, value: object, headline: str, *rest: str) -> None:
         if self._json:

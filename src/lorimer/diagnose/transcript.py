@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from lorimer.diagnose.conversation import Message, conversation
+from lorimer.diagnose.conversation import conversation
 from lorimer.records import Trace
 
 if TYPE_CHECKING:
@@ -45,13 +44,13 @@ def transcript(trace: Trace, size: int) -> str:
     for label, text in (("Final answer", rollout.answer), ("Feedback", rollout.feedback)):
         if text.strip():
             tail += f"\n{label}: {clip(text.strip(), size // 8)}"
-    parts = _parts(conversation(trace.tape), trace.instruction)
-    text = clip(head + _fit(parts, size - len(head) - len(tail)) + tail, size)
+    text = clip(head + _fit(messages_of(trace), size - len(head) - len(tail)) + tail, size)
     return text.encode(errors="replace").decode()  # JSON can carry lone surrogates, which no file or request can.
 
 
-def _parts(messages: Sequence[Message], instruction: str) -> list[str]:
-    parts = []
+def messages_of(trace: Trace) -> list[str]:
+    """Each message whole, less encoded data and what would only repeat another."""
+    messages, instruction, parts = conversation(trace.tape), trace.instruction, []
     for index, message in enumerate(messages):
         label, text = str(message.role), message.text.strip()
         if message.role == "user" and text == instruction.strip():

@@ -15,15 +15,15 @@ _ORDER = (
     "worked-examples",
     "act-first",
     "low-temperature",
+    "start-over",
+    "stop-at-output",
     "recover-actions",
     "finish-gate",
-    "start-over",
     "retry-empty-turn",
     "compact-context",
     "clip-output",
     "loop-breaker",
     "error-gate",
-    "stop-at-output",
     "deadline-governor",
     "verify-before-finish",
     "first-look",
@@ -60,6 +60,11 @@ def cures() -> Sequence[Cure]:
         *map(_middleware, sorted(Path(__file__).with_name("cures").glob("*.py"))),
     ]
     return tuple(sorted(found, key=lambda cure: (*_ORDER, cure.name).index(cure.name)))
+
+
+def other_seeds() -> Sequence[Cure]:
+    """Other ways for the seed to work, from which to start a lineage. Each treats its own name."""
+    return [_middleware(path) for path in sorted(Path(__file__).with_name("other_seeds").glob("*.py"))]
 
 
 def _middleware(path: Path) -> Cure:

@@ -7,6 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from lorimer.budget import Meter
+from lorimer.candidates import Files
 from lorimer.diagnose.transcript import characters
 from lorimer.harnesses import seed
 from lorimer.propose.evidence import evidence_folder
@@ -24,22 +25,35 @@ class AgentProposer:
         self._workshop = workshop
         self._seed = seed()  # Not the run's own seed, which may be any agent at all.
         # The seed loop never forgets, so its window has to hold a dozen pages beside the harness.
-        self._page = characters(min(context_window / 16, 8000))
+        self.page = characters(min(context_window / 16, 8000))
 
     def propose(self, brief: Brief, meter: Meter, mechanism: str = "") -> Proposal:
-        evidence = evidence_folder(brief, self._page, mechanism)
+        evidence = evidence_folder(brief, self.page, mechanism)
         template = (files(__package__) / "agent.txt").read_text(encoding="utf-8")
-        instruction = template.format(overview=evidence["README.md"].text, **ENV).replace("\0", "")
+        instruction = template.format(overview=evidence["README.md"].text, **ENV)
+        return self.work(instruction, brief.candidate.files, evidence, meter)
+
+    def work(
+        self,
+        instruction: str,
+        folder: Files,
+        evidence: Files,
+        meter: Meter,
+        *,
+        components: Files | None = None,
+        seconds: float = SECONDS,
+    ) -> Proposal:
+        """What the seed loop, with any further components, changes in a copy of a folder."""
 
         def run(copy: Path, readonly: Mapping[str, Path]) -> Finished:
             return self._workshop.run(
                 HarnessConfig.of(self._seed).command,
                 folder=copy,
                 readonly=readonly,
-                env={**ENV, "LORIMER_INSTRUCTION": instruction},
+                env={**ENV, "LORIMER_INSTRUCTION": instruction.replace("\0", "")},
                 meter=meter,
-                seconds=SECONDS,
-                harness=self._seed,
+                seconds=seconds,
+                harness={**self._seed, **(components or {})},
             )
 
-        return edit_copy(brief.candidate.files, evidence, run)
+        return edit_copy(folder, evidence, run)

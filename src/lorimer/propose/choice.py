@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 from lorimer.candidates import Files
 from lorimer.diagnose.transcript import window_of
 from lorimer.errors import InputError, nearest
-from lorimer.harnesses import cures, has_seed_layout
+from lorimer.harnesses import cures, has_seed_layout, other_seeds
+from lorimer.propose.advisor import Advisor
 from lorimer.propose.agent import AgentProposer
 from lorimer.propose.command import Command
+from lorimer.propose.conversation import Conversation
 from lorimer.propose.cures import Cures
 from lorimer.propose.proposer import Porter, Proposer
 from lorimer.propose.rewrite import Rewrite
@@ -37,6 +39,19 @@ def build_proposers(
             "Add a proposer that can port them, such as --proposer agent."
         )
     return [Cures(cures(), porter) if name == "cures" else paid[name] for name in chosen]
+
+
+def build_specialists(proposers: Sequence[Proposer], workshop: Workshop | None) -> dict[str, Proposer]:
+    """Those that a strategy asks for by name. `workshop` is None if there is no model to work in it."""
+    porter = next((one for one in proposers if isinstance(one, AgentProposer | Rewrite | Command)), None)
+    found: dict[str, Proposer] = {"seeds": Cures(other_seeds(), porter)}
+    if workshop and isinstance(porter, AgentProposer | Rewrite):
+        found[Conversation.name] = Conversation(AgentProposer(workshop, window_of(workshop.gateway)))
+    return found
+
+
+def build_advisor(workshop: Workshop) -> Advisor:
+    return Advisor(workshop.gateway, AgentProposer(workshop, window_of(workshop.gateway)))
 
 
 def _paid(name: str, command: str | None, gateway: Gateway | None, workshop: Workshop, seed: Files) -> Porter:

@@ -34,9 +34,14 @@ class Editor:
         may_edit: Callable[[str], bool],
         loads: Callable[[Candidate], str | None],
         past: Iterable[Proposed] = (),
+        specialists: Mapping[str, Proposer] | None = None,
     ) -> None:
-        """`tasks` are the search tasks, `loads` returns a candidate's load error, and `past` is for a resumed run."""
-        self._proposers = proposers
+        """`tasks` are the search tasks, `loads` returns a candidate's load error, and `past` is for a resumed run.
+
+        A specialist is asked only when a brief names it, and then alone.
+        """
+        self.names = [proposer.name for proposer in proposers]
+        self._proposers, self._specialists = proposers, specialists or {}
         self._units = {task.id: task.unit for task in tasks}
         self._quotes = Quotes(tasks)
         self._may_edit = may_edit
@@ -54,7 +59,13 @@ class Editor:
 
     def propose(self, brief: Brief, meter: Meter) -> Proposed:
         """Ask the proposers in order until one offers. Raises `RunError` when one proves dead."""
-        for proposer in self._proposers:
+        first = brief.guidance.proposer
+        ordered = sorted(self._proposers, key=lambda proposer: proposer.name != first)
+        proposed = self._propose([self._specialists[first]] if first in self._specialists else ordered, brief, meter)
+        return replace(proposed, purpose=brief.guidance.purpose)
+
+    def _propose(self, proposers: Sequence[Proposer], brief: Brief, meter: Meter) -> Proposed:
+        for proposer in proposers:
             name = proposer.name
             streak = name, brief.pattern, brief.candidate.key
             retired = name in self._expendable and self._failures[name] >= _MOST_FAILURES
@@ -68,12 +79,14 @@ class Editor:
                 return Proposed(brief.pattern, None, str(error), meter.usage, name)
             if proposal is None:
                 continue
+            if proposal.said and not proposal.files:  # A turn may be spent on measuring alone.
+                return Proposed(brief.pattern, None, "No file changed.", meter.usage, name, said=proposal.said)
             result = self._admit(name, proposal, brief)
             with self._lock:
                 self._refusals[streak] = self._refusals[streak] + 1 if isinstance(result, str) else 0
             if isinstance(result, str):
-                return Proposed(brief.pattern, None, result, meter.usage, name)
-            return Proposed(brief.pattern, result, "", meter.usage, name)
+                return Proposed(brief.pattern, None, result, meter.usage, name, said=proposal.said)
+            return Proposed(brief.pattern, result, "", meter.usage, name, said=proposal.said)
         return Proposed(brief.pattern, None, "No proposer has anything more to offer.", exhausted=True)
 
     def _admit(self, name: str, proposal: Proposal, brief: Brief) -> Edit | str:
@@ -92,6 +105,9 @@ class Editor:
             shown = {rollout: shown[rollout] for rollout in proposal.sources if rollout in shown}
         content = _content(changes)
         refusal = self._repeat(content) or fault_in_files(changes, harness, self._may_edit)
+        for path in changes.keys() & brief.guidance.protected:
+            if not ((after := changes[path].after) and after.data.strip()):
+                refusal = f"{path} may be changed, but neither deleted nor emptied."
         # A cure that read no rollout was written before the suite, so a match could only be chance.
         if not refusal and (shown or name != Cures.name):
             refusal = self._quotes.fault(changes, harness, set(shown.values()))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from lorimer.candidates import Edit, File, Files, unified_diff
 from lorimer.diagnose import MEANINGS
-from lorimer.diagnose.transcript import clip, transcript
+from lorimer.diagnose.transcript import clip, messages_of, transcript
 from lorimer.records import Brief, Decision, Trace
 from lorimer.rollout.harness import CONFIG, HarnessConfig
 
@@ -14,19 +14,31 @@ _LINE = 240
 
 
 def evidence_folder(brief: Brief, size: int, mechanism: str = "") -> Files:
-    """The evidence as files, each of at most `size` characters."""
+    """The evidence as files, each of at most `size` characters unless a strategy added it."""
     pages = {"README.md": overview(brief, size, mechanism)}
     pages |= {page: transcript(trace, size) for page, trace in _rollouts(brief)}
     for edit, decision in brief.tried:
         head = f"{_fate(edit, decision)}\nCause: {edit.manifest.cause}\n\n"
         pages[f"edits/{edit.id}.md"] = clip(head + unified_diff(edit.changes), size)
-    return {path: File(f"{text}\n".encode(errors="replace")) for path, text in pages.items()}
+    folder = {path: _file(text) for path, text in (pages | dict(brief.guidance.pages)).items()}
+    for trace in brief.failures if brief.guidance.raw else ():
+        folder |= message_files(trace, "raw")
+    return folder
+
+
+def message_files(trace: Trace, folder: str) -> dict[str, File]:
+    """A rollout uncut, for an agent to search: the task, each message, and the outcome."""
+    rollout = trace.rollout
+    texts = {f"{number:04}": text for number, text in enumerate(messages_of(trace), 1)}
+    texts["task"] = trace.instruction
+    texts["outcome"] = f"{rollout.ending}, reward {rollout.reward:g}\n{rollout.answer}\n{rollout.feedback}"
+    return {f"{folder}/{rollout.id}/{name}.txt": _file(text) for name, text in texts.items()}
 
 
 def overview(brief: Brief, size: int, mechanism: str = "") -> str:
     """The first layer, which points to the others."""
     editable = ", ".join(config_of(brief.candidate.files).editable)
-    head = f"# Evidence\n\n{aim(brief, mechanism)}\n\nYou may edit: {editable} (never harness.toml).\n\n"
+    head = f"# Evidence\n\n{aim(brief, mechanism, size // 2)}\n\nYou may edit: {editable} (never harness.toml).\n\n"
     rollouts = [f"{page}: {trace.instruction}" for page, trace in _rollouts(brief)]
     left = size - len(head)
     index = _section("Rollouts", rollouts, left // 2)
@@ -35,7 +47,8 @@ def overview(brief: Brief, size: int, mechanism: str = "") -> str:
 
 def digest(brief: Brief, size: int) -> str:
     """All the layers in one text, for a proposer that cannot open files."""
-    past = history(brief, size // 4)
+    added = "".join(f"## {path}\n\n{text}\n\n" for path, text in brief.guidance.pages.items() if text)
+    past = history(brief, size // 4) + clip(added, size // 4)
     # A few rollouts that can be followed teach more than many that are cut to shreds.
     count = max(1, (size - len(past)) // 2500)
     traces = [*brief.failures[:2], *brief.successes[:1], *brief.failures[2:]][:count]
@@ -46,8 +59,10 @@ def digest(brief: Brief, size: int) -> str:
     return clip("".join(pages) + past, size).rstrip()
 
 
-def aim(brief: Brief, mechanism: str = "") -> str:
+def aim(brief: Brief, mechanism: str, size: int) -> str:
+    """`size` is the room for the strategy's advice."""
     text = f"The pattern to fix: {brief.pattern}. {MEANINGS.get(brief.pattern, '')}".rstrip()
+    text = f"{text}\n\n{clip(brief.guidance.advice, size)}".rstrip()
     return f"{text}\n\nBuild this known mechanism, in this harness's own style: {mechanism}" if mechanism else text
 
 
@@ -62,6 +77,10 @@ def history(brief: Brief, size: int) -> str:
 def config_of(harness: Files) -> HarnessConfig:
     """An in-process agent's files have no harness.toml, and all of them may be edited."""
     return HarnessConfig.of(harness) if CONFIG in harness else HarnessConfig(command="true")
+
+
+def _file(text: str) -> File:
+    return File(f"{text}\n".encode(errors="replace"))
 
 
 def _rollouts(brief: Brief) -> Iterator[tuple[str, Trace]]:

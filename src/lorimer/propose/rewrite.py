@@ -41,14 +41,16 @@ class Rewrite:
     def _add_rule(self, brief: Brief, meter: Meter, mechanism: str, texts: dict[str, str]) -> Proposal:
         """Asked for a whole file, a small model blanks it or copies the evidence. One sentence it can manage."""
         fields = {"rule": (str, Field(pattern=_RULE)), "path": _one_of(texts)}
-        reply = self._ask("rule.txt", fields, brief, meter, aim=aim(brief, mechanism))
+        reply = self._ask("rule.txt", fields, brief, meter, aim=aim(brief, mechanism, self._window // 4))
         content = f"{texts[reply.path].rstrip()}\n{reply.rule}\n".lstrip("\n")
         return Proposal({reply.path: content}, Manifest(change=f"Adds the rule: {reply.rule}"))
 
     def _replace(self, brief: Brief, meter: Meter, mechanism: str, texts: dict[str, str]) -> Proposal:
         fields = {"cause": (str, ...), "change": (str, ...), "path": _one_of(texts), "content": (str, ...)}
         shown = "\n\n".join(f'<file path="{path}">\n{text.strip()}\n</file>' for path, text in texts.items())
-        reply = self._ask("rewrite.txt", fields, brief, meter, aim=aim(brief, mechanism), files=shown)
+        reply = self._ask(
+            "rewrite.txt", fields, brief, meter, aim=aim(brief, mechanism, self._window // 4), files=shown
+        )
         if not reply.content.strip():
             raise Unusable(f"The new content of {reply.path} was blank.")
         manifest = Manifest(change=reply.change.strip(), cause=reply.cause.strip())

@@ -32,7 +32,7 @@ def edit_copy(harness: Files, evidence: Files, run: Callable[[Path, Mapping[str,
         output = clip(finished.output.strip(), 1500)
         # Whatever it left may be half written.
         if finished.timed_out:
-            raise Unusable(f"It was still running after {SECONDS:.0f} s. Its output: {output or '(none)'}")
+            raise Unusable(f"It was still running at its time limit. Its output: {output or '(none)'}")
         if finished.exit_code:
             raise Unusable(f"It exited with code {finished.exit_code}. Its output: {output or '(none)'}")
         try:

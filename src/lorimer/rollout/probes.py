@@ -12,6 +12,7 @@ from lorimer.rollout.executor import Outcome
 from lorimer.rollout.masks import Masks, volatile
 from lorimer.rollout.replay import Playback
 from lorimer.rollout.runner import Runner
+from lorimer.rollout.workspace import BrokenCheck
 
 _MOST_MASKS = 12
 
@@ -29,8 +30,23 @@ def before_first_call(runner: Runner, candidate: Candidate, task: Task) -> Outco
     limits = replace(runner.limits, seconds=min(runner.limits.seconds, 300))
     with suppress(_Asked):
         playback = Playback(None, _refuse, runner.budget, limits, secrets=runner.secrets)
-        return runner.executor.execute(candidate, replace(task, check=None, answer=""), playback, None)
+        outcome = runner.executor.execute(
+            candidate, replace(task, check=None, answer=task.answer or ""), playback, None
+        )
+        playback.drain()
+        return outcome
     return None
+
+
+def fork_of(runner: Runner, candidate: Candidate, task: Task, parent: Rollout) -> int | None:
+    """How many model calls a candidate would replay before it left a tape, or None if it would not fire."""
+    tape = runner.store.tape(parent)
+    playback = Playback(tape, _refuse, runner.budget, runner.limits, runner.masks, runner.secrets)
+    with suppress(_Asked, BrokenCheck):
+        outcome = runner.executor.execute(candidate, task, playback, parent)
+        if playback.followed_tape and (outcome.reward, outcome.answer) == (parent.reward, parent.answer):
+            return None
+    return playback.replayed
 
 
 def learn_masks(runner: Runner, seed: Candidate, runs: Sequence[tuple[Task, Rollout]]) -> tuple[Masks, str | None]:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from lorimer.budget import Meter
 from lorimer.candidates import Candidate
 from lorimer.diagnose import Analyst
 from lorimer.errors import InputError
 from lorimer.gateway import Gateway
-from lorimer.propose import Editor, Function, Proposer, build_proposers
+from lorimer.propose import Advisor, Editor, Function, Proposer, build_advisor, build_proposers, build_specialists
 from lorimer.records import Brief, Diagnosis, Proposal, Proposed, Task, Trace, Usage
 from lorimer.rollout import Runner
+from lorimer.rollout.folder import BYTES_LIMIT, read_files, read_small
 from lorimer.rollout.function import Metered
 from lorimer.rollout.harness import HarnessConfig
 from lorimer.rollout.probes import before_first_call
@@ -57,12 +59,36 @@ def proposers_for(session: Session, options: SearchOptions) -> Sequence[Proposer
     return build_proposers(options.proposer, options.proposer_command, gateway, workshop, session.seed.files)
 
 
-def editor_for(session: Session, runner: Runner, proposers: Sequence[Proposer], tasks: Sequence[Task]) -> Editor:
-    past = [record for record in session.store.records if isinstance(record, Proposed)]
-    if session.functions.agent:
-        return Editor(proposers, tasks=tasks, may_edit=lambda _: True, loads=lambda _: None, past=past)
+def advisor_for(session: Session, options: SearchOptions) -> Advisor | None:
+    workshop = _workshop(session, options)
+    return workshop and build_advisor(workshop)
 
+
+def reference_for(session: Session, options: SearchOptions) -> dict[str, str]:
+    """The explorer's material, as pages of evidence."""
+
+    def private(path: Path) -> bool:
+        return any(path.is_relative_to(hidden.resolve()) for hidden in session.private)
+
+    pages = {}
+    for path in (Path(name).resolve() for name in options.reference or ()):
+        if private(path):
+            raise InputError(f"--reference {path} belongs to the suite or the run, so no proposer may see it. Drop it.")
+        if path.is_dir():
+            pages |= {f"reference/{path.name}/{name}": file.text for name, file in read_files(path, private).items()}
+        elif (text := read_small(path, BYTES_LIMIT)) is not None:
+            pages[f"reference/{path.name}"] = text
+        else:
+            raise InputError(f"--reference {path} is not a file or folder that can be read. Fix its path.")
+    return pages
+
+
+def editor_for(
+    session: Session, options: SearchOptions, runner: Runner, proposers: Sequence[Proposer], tasks: Sequence[Task]
+) -> Editor:
     def loads(candidate: Candidate) -> str | None:
+        if session.functions.agent:
+            return None
         outcome = before_first_call(runner, candidate, tasks[0])
         if outcome is None or outcome.ending == "scored":
             return None
@@ -70,8 +96,18 @@ def editor_for(session: Session, runner: Runner, proposers: Sequence[Proposer], 
         return None if on_seed and on_seed.ending != "scored" else outcome.feedback
 
     return Editor(
-        proposers, tasks=tasks, may_edit=HarnessConfig.of(session.seed.files).may_edit, loads=loads, past=past
+        proposers,
+        tasks=tasks,
+        may_edit=(lambda _: True) if session.functions.agent else HarnessConfig.of(session.seed.files).may_edit,
+        loads=loads,
+        past=[record for record in session.store.records if isinstance(record, Proposed)],
+        specialists=build_specialists(proposers, _workshop(session, options)),
     )
+
+
+def _workshop(session: Session, options: SearchOptions) -> Workshop | None:
+    gateway = _gateway(session, options)
+    return gateway and Workshop(gateway, session.private)
 
 
 def _gateway(session: Session, options: SearchOptions) -> Gateway | None:

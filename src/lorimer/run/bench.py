@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from lorimer.budget import Amount, Meter
 from lorimer.candidates import Candidate, Edit
-from lorimer.propose import Editor
-from lorimer.records import Brief, Decision, Diagnosis, Proposed, Record, Rollout, Task, Trace
+from lorimer.propose import Advisor, Editor
+from lorimer.records import Brief, Decision, Diagnosis, Guidance, Note, Proposed, Question, Record, Rollout, Task, Trace
 from lorimer.rollout import Runner
+from lorimer.rollout.probes import fork_of
 
 _REFUSALS_SHOWN = 5
 
@@ -26,7 +28,11 @@ class RunBench:
         pass_at: float,
         replay: bool,
         jobs: int,
+        advisor: Advisor | None,
+        reference: Mapping[str, str],
     ) -> None:
+        self.proposers, self.has_model = editor.names, advisor is not None
+        self._advisor, self._reference = advisor, reference
         self.seed, self.tasks, self.pass_at = seed, tasks, pass_at
         self._runner, self._store, self._budget = runner, runner.store, runner.budget
         self._analyst, self._editor, self._replay, self._jobs = analyst, editor, replay, jobs
@@ -40,6 +46,17 @@ class RunBench:
     def run(self, candidate: Candidate, task: str, parent: Rollout | None, purpose: str) -> Rollout:
         return self._runner.run(candidate, self._by_id[task], parent=parent if self._replay else None, purpose=purpose)
 
+    def probe(self, candidate: Candidate, parent: Rollout, purpose: str) -> Note:
+        fork = fork_of(self._runner, candidate, self._by_id[parent.task], parent) if self._replay else 0
+        self._add(note := Note("probe", "", fork, purpose))
+        return note
+
+    def consult(self, question: Question) -> Note:
+        assert self._advisor
+        traces = [self._trace(rollout) for rollout in question.rollouts]
+        self._add(note := self._advisor.consult(question, traces, Meter(self._budget)))
+        return note
+
     def diagnose(self, rollout: Rollout) -> Diagnosis:
         meter = Meter(self._budget)
         diagnosis = Diagnosis(rollout.id, self._analyst(self._trace(rollout), meter), meter.usage)
@@ -47,17 +64,26 @@ class RunBench:
         return diagnosis
 
     def propose(
-        self, candidate: Candidate, pattern: str, failures: Sequence[Rollout], successes: Sequence[Rollout]
+        self,
+        candidate: Candidate,
+        pattern: str,
+        failures: Sequence[Rollout],
+        successes: Sequence[Rollout],
+        guidance: Guidance | None = None,
     ) -> Proposed:
         self._budget.check()
+        guidance = guidance or Guidance()
+        if guidance.reference:
+            guidance = replace(guidance, pages={**guidance.pages, **self._reference})
         with self._lock:
             tried, refusals = list(self._tried.values()), self._refusals[-_REFUSALS_SHOWN:]
         failed, passed = ([self._trace(rollout) for rollout in rollouts] for rollouts in (failures, successes))
-        proposed = self._editor.propose(Brief(candidate, pattern, failed, passed, tried, refusals), Meter(self._budget))
+        brief = Brief(candidate, pattern, failed, passed, tried, refusals, guidance)
+        proposed = self._editor.propose(brief, Meter(self._budget))
         self._add(proposed)
         return proposed
 
-    def decide(self, decision: Decision) -> None:
+    def decide(self, decision: Decision | Note) -> None:
         self._add(decision)
 
     def history(self) -> Iterable[Record]:
@@ -66,7 +92,7 @@ class RunBench:
     def left(self) -> float:
         return self._budget.left()
 
-    def price(self, record: Rollout | Diagnosis | Proposed) -> float:
+    def price(self, record: Rollout | Diagnosis | Proposed | Note) -> float:
         if not isinstance(record, Rollout) or not record.spent.calls:
             return self._budget.caps.share(Amount.of(record.spent))
         live = record.seconds * record.spent.calls / max(record.afresh.calls, record.spent.calls)
@@ -75,7 +101,7 @@ class RunBench:
     def _trace(self, rollout: Rollout) -> Trace:
         return Trace(rollout, self._by_id[rollout.task].instruction, self._store.tape(rollout))
 
-    def _add(self, record: Proposed | Decision) -> None:
+    def _add(self, record: Proposed | Decision | Note) -> None:
         with self._lock:
             self._store.add(record)
             self._note(record)

@@ -7,23 +7,27 @@ from dataclasses import dataclass, replace
 
 from lorimer.budget import Amount, Caps
 from lorimer.candidates import Candidate, changes_between, unified_diff
-from lorimer.errors import InputError, nearest
+from lorimer.errors import InputError
 from lorimer.harnesses import has_seed_layout, model_config
 from lorimer.records import Rollout, Task
 from lorimer.rollout import Runner
 from lorimer.rollout.harness import HarnessConfig
-from lorimer.run.authors import analyst_for, editor_for, proposers_for
+from lorimer.rollout.workspace import BrokenCheck
+from lorimer.run.authors import advisor_for, analyst_for, editor_for, proposers_for, reference_for
 from lorimer.run.bench import RunBench
+from lorimer.run.conclusion import Verdict
 from lorimer.run.evaluation import fresh_rollouts
 from lorimer.run.events import Notice, Stage
 from lorimer.run.export import Choice, write_best
+from lorimer.run.findings import findings, pause
 from lorimer.run.options import SearchOptions
 from lorimer.run.plan import Plan, make_plan, pilot_tasks
 from lorimer.run.preflight import prepare_replay, require_life, require_start
 from lorimer.run.result import Replayed, Result
 from lorimer.run.session import Session
 from lorimer.run.verdict import judge
-from lorimer.search import STRATEGIES, search
+from lorimer.search import search, strategy_named
+from lorimer.search.rounds import LATER, Program
 from lorimer.store import Store
 
 
@@ -40,8 +44,10 @@ class Optimization:
         self._tasks = {task.id: task for task in session.job.tasks}
         if options.caps == Caps():
             raise InputError("A search needs a budget. Give --max-cost, --max-tokens, --max-rollouts or --max-time.")
-        if options.strategy not in STRATEGIES:
-            raise InputError(f"There is no strategy {options.strategy!r}. {nearest(options.strategy, STRATEGIES)}")
+        self._strategy = session.functions.strategy or strategy_named(options.strategy)
+        if options.pick and not isinstance(self._strategy, Program):
+            raise InputError("--pick needs a strategy that keeps a front, such as --strategy milo. Or drop --pick.")
+        self._reference = reference_for(session, options)
         self._choices = self._store.get("choices", list[Choice]) or []
         self._planned = self._store.get("plan", _Planned)
         self._plan = self._revised(self._planned) if self._planned else self._plan_from(session.job.tasks, options.caps)
@@ -59,8 +65,7 @@ class Optimization:
             for warning in self._plan.warnings:
                 session.tell(Notice(warning))
             pilot = fresh_rollouts(session, self._runner, session.seed, self._pilot, "pilot")
-            if not session.functions.agent:
-                require_life(pilot)
+            require_life(pilot)
             self._plan = self._plan_from(session.job.tasks, self._options.caps, pilot)
         self._store.put("plan", _Planned, _Planned(self._plan, self._options.caps))
         session.tell(self._plan)
@@ -109,13 +114,15 @@ class Optimization:
         return make_plan(tasks, pilot, caps, jobs=o.jobs, test_share=o.test_share, trials=o.trials, seed=o.seed)
 
     def _search(self, plan: Plan) -> Candidate:
-        session, options, runner = self._session, self._options, self._runner
+        session, options = self._session, self._options
+        # The search is paid for, and the same score for every candidate does not mislead it.
+        runner = replace(self._runner, on_broken_check=lambda error: session.tell(Notice(f"{error} It scores 0 here.")))
         tasks = [self._tasks[name] for name in plan.search]
         session.budget.set_aside(plan.aside, plan.aside_seconds)
         if options.replay:
             prepare_replay(session, runner, self._pilot_rollouts())
         session.tell(Stage("search"))
-        editor = editor_for(session, runner, self._proposers, tasks)
+        editor = editor_for(session, options, runner, self._proposers, tasks)
         bench = RunBench(
             runner,
             session.seed,
@@ -125,23 +132,40 @@ class Optimization:
             pass_at=options.pass_at,
             replay=options.replay,
             jobs=options.jobs,
+            advisor=advisor_for(session, options),
+            reference=self._reference,
         )
-        strategy = session.functions.strategy or STRATEGIES[options.strategy]
-        return search(bench, strategy, jobs=options.jobs, seed=options.seed, objective=options.objective)
+        chosen = search(
+            bench, self._strategy, jobs=options.jobs, seed=options.seed, objective=options.objective, pick=options.pick
+        )
+        if options.pick == LATER:
+            raise pause(self._store)
+        return chosen
 
     def _judged(self, choice: Choice, candidate: Candidate, plan: Plan) -> Choice:
         if not plan.test:
             return replace(choice, judged=self._options.caps)
+        self._session.budget.set_aside(Amount())
+        tasks = [self._tasks[name] for name in plan.test]
+        while True:
+            try:
+                verdict = self._verdict(choice, candidate, tasks, plan.trials)
+            except BrokenCheck as error:
+                self._session.tell(Notice(f"{error} The verdict leaves that task out."))
+                tasks.remove(error.task)
+            else:
+                return replace(choice, judged=self._options.caps, verdict=verdict)
+
+    def _verdict(self, choice: Choice, candidate: Candidate, tasks: Sequence[Task], trials: int) -> Verdict:
         session, options = self._session, self._options
-        session.budget.set_aside(Amount())
         done = [r for r in self._store.rollouts() if r.purpose.startswith(f"verdict look={choice.look} ")]
-        session.tell(Stage("verdict", 2 * len(plan.test) * plan.trials - len(done)))
-        verdict = judge(
+        session.tell(Stage("verdict", 2 * len(tasks) * trials - len(done)))
+        return judge(
             self._runner,
             session.seed,
             candidate,
-            [self._tasks[name] for name in plan.test],
-            trials=plan.trials,
+            tasks,
+            trials=trials,
             look=choice.look,
             objective=options.objective,
             margin=options.margin,
@@ -150,7 +174,6 @@ class Optimization:
             done=done,
             rng_seed=options.seed,
         )
-        return replace(choice, judged=options.caps, verdict=verdict)
 
     def _model_config(self) -> str | None:
         session = self._session
@@ -174,4 +197,5 @@ def result_of(session: Session, choice: Choice) -> Result:
         write_best(choice.files(seed, store), store.folder)
     diff = unified_diff(changes_between(seed.files, candidate.files))
     best = store.folder and store.folder / "best"
-    return Result(choice.verdict, candidate, diff, session.spent, Replayed.of(store), store.folder, best)
+    found = findings(store, choice.verdict, session.options.pass_at, {task.id: task.unit for task in session.job.tasks})
+    return Result(choice.verdict, candidate, diff, session.spent, Replayed.of(store), store.folder, best, found)

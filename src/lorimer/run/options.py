@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from lorimer.budget import Caps
 from lorimer.errors import InputError, nearest
@@ -47,6 +48,10 @@ def _price(value: Any) -> str:
 Span = Annotated[str, BeforeValidator(_span)]
 Price = Annotated[str, BeforeValidator(_price)]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Paths = Annotated[Names, AfterValidator(lambda names: [str(Path(name).absolute()) for name in names])]
+NameOrTable = Annotated[
+    str, BeforeValidator(lambda value: json.dumps(value, default=str) if isinstance(value, dict) else value)
+]
 
 
 class BudgetOptions(BaseModel):
@@ -74,6 +79,11 @@ class BudgetOptions(BaseModel):
     def under(self, other: BudgetOptions) -> Self:
         """These options, except where the other's were given."""
         return self.model_copy(update={name: getattr(other, name) for name in other.model_fields_set})
+
+
+class ResumeOptions(BudgetOptions):
+    pick: str | None = None
+    """The point of the front to judge: accuracy, tokens, seconds, its name, or later to see the front first."""
 
 
 class EvalOptions(BudgetOptions):
@@ -117,9 +127,11 @@ class CompareOptions(VerdictOptions):
     """The price of B's model."""
 
 
-class SearchOptions(VerdictOptions):
-    strategy: str = "default"
-    """How to search."""
+class SearchOptions(VerdictOptions, ResumeOptions):
+    strategy: NameOrTable = "default"
+    """How to search: default, ahe, gsme, activesaddler, milo or single-agent. In lorimer.toml, also a table."""
+    reference: Paths | None = None
+    """A file or folder for the explorer of --strategy ahe to read. Repeat it for several."""
     test_share: float | None = Field(default=None, ge=0, lt=1)
     """The share of tasks to seal. Planned by default; 0 searches with no verdict."""
     proposer: Names | None = None

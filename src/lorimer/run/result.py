@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,10 @@ class Result:
     replayed: Replayed
     run: Path | None
     best: Path | None
+    ok: bool = True
+    """False if a comparison did not prove what it was required to."""
+    findings: dict[str, Any] = field(default_factory=dict)
+    """The figures that the strategy's paper reports, and its front."""
 
     def to_json(self) -> dict[str, Any]:
         unsealed = dict.fromkeys(("verdict", "gain", "interval", "before", "after")) | {"test_tasks": 0}
@@ -54,4 +58,5 @@ class Result:
             "best": self.best and str(self.best),
             "spent": asdict(self.spent),
             "replayed": asdict(self.replayed),
+            "findings": self.findings,
         }

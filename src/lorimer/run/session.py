@@ -16,6 +16,7 @@ from lorimer.rollout import Runner
 from lorimer.rollout.function import Agent, FunctionExecutor
 from lorimer.rollout.replay import Limits
 from lorimer.rollout.sandboxed import SandboxExecutor
+from lorimer.rollout.workspace import invalid_checks
 from lorimer.run.events import Opened, Watcher
 from lorimer.run.options import EvalOptions, dollars, seconds
 from lorimer.sandbox import require_sandbox
@@ -23,7 +24,7 @@ from lorimer.store import Store
 
 if TYPE_CHECKING:
     from lorimer.diagnose import Finding
-    from lorimer.search import Strategy
+    from lorimer.search import AnyStrategy
 
 Verb = Literal["eval", "optimize", "compare", "ablate"]
 
@@ -52,7 +53,7 @@ class Functions:
     agent: Agent | None = None
     analyst: Callable[[Trace], Finding] | None = None
     proposer: Callable[[Brief], Proposal | None] | None = None
-    strategy: Strategy | None = None
+    strategy: AnyStrategy | None = None
 
     def names(self) -> tuple[str, ...]:
         return tuple(name for name, part in vars(self).items() if part is not None)
@@ -100,6 +101,8 @@ class Session:
 
     def begin(self) -> None:
         """Call once the input has proved sound, and before anything is spent."""
+        if not self.functions.agent and (invalid := invalid_checks(self.job.tasks)):
+            raise invalid[0]
         self.store.put("job", Job, self.job)
         self.store.put("options", type(self.options), self.options)
         self.tell(Opened(self.store.folder, self.budget))
@@ -115,7 +118,7 @@ class Session:
 
     def gateway(self, model: str | None, base_url: str | None, price: str | None) -> Gateway:
         options = self.options
-        if model and not base_url and model.partition(":")[0] == (options.model or "").partition(":")[0]:
+        if model and not base_url and model.partition(":")[0] == (options.model or "openai").partition(":")[0]:
             base_url = options.base_url
         if (model, base_url) not in self._gateways:
             main = (model, base_url) == (options.model, options.base_url)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from lorimer.candidates import Candidate
-from lorimer.records import Decision, Diagnosis, Proposed, Record, Rollout, Task
+from lorimer.records import Decision, Diagnosis, Guidance, Note, Proposed, Question, Record, Rollout, Task
 
 
 class Bench(Protocol):
@@ -22,16 +22,35 @@ class Bench(Protocol):
     @property
     def pass_at(self) -> float: ...
 
+    @property
+    def proposers(self) -> Sequence[str]:
+        """Their names, in the order in which they are asked."""
+
+    @property
+    def has_model(self) -> bool:
+        """Whether there is a model to consult."""
+
     def run(self, candidate: Candidate, task: str, parent: Rollout | None, purpose: str) -> Rollout:
         """One rollout: replayed from the parent's tape if there is one, and otherwise fresh."""
+
+    def probe(self, candidate: Candidate, parent: Rollout, purpose: str) -> Note:
+        """Where a candidate would leave a tape, found for free. The note's data is like a rollout's `fork`."""
 
     def diagnose(self, rollout: Rollout) -> Diagnosis: ...
 
     def propose(
-        self, candidate: Candidate, pattern: str, failures: Sequence[Rollout], successes: Sequence[Rollout]
+        self,
+        candidate: Candidate,
+        pattern: str,
+        failures: Sequence[Rollout],
+        successes: Sequence[Rollout],
+        guidance: Guidance | None = None,
     ) -> Proposed: ...
 
-    def decide(self, decision: Decision) -> None: ...
+    def consult(self, question: Question) -> Note:
+        """The note's data is the model's answer, or None if that did not fit the question's form."""
+
+    def decide(self, decision: Decision | Note) -> None: ...
 
     def history(self) -> Iterable[Record]:
         """What the search has stored so far, oldest first: a pilot's rollouts, or all before a stop."""
@@ -39,5 +58,5 @@ class Bench(Protocol):
     def left(self) -> float:
         """The share of the whole budget that the search may still spend."""
 
-    def price(self, record: Rollout | Diagnosis | Proposed) -> float:
+    def price(self, record: Rollout | Diagnosis | Proposed | Note) -> float:
         """The share of the whole budget that a record cost."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from lorimer.candidates import Candidate
-from lorimer.records import Diagnosis, Proposed, Rollout
+from lorimer.records import Diagnosis, Guidance, Note, Proposed, Question, Rollout
 from lorimer.search.bench import Bench
 
 
@@ -42,7 +42,34 @@ class Propose:
         return bench.propose(self.candidate, self.pattern, self.failures, self.successes)
 
 
-Job = Run | Diagnose | Propose
+@dataclass(frozen=True, eq=False)
+class Commission(Propose):
+    guidance: Guidance
+
+    def do(self, bench: Bench) -> Proposed:
+        return bench.propose(self.candidate, self.pattern, self.failures, self.successes, self.guidance)
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    candidate: Candidate
+    parent: Rollout
+    purpose: str
+
+    def do(self, bench: Bench) -> Note:
+        return bench.probe(self.candidate, self.parent, self.purpose)
+
+
+@dataclass(frozen=True, eq=False)
+class Consult:
+    question: Question
+
+    def do(self, bench: Bench) -> Note:
+        return bench.consult(self.question)
+
+
+Job = Run | Diagnose | Propose | Probe | Consult
+Done = Rollout | Diagnosis | Proposed | Note
 
 
 class Offer(NamedTuple):

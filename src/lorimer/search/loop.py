@@ -4,36 +4,57 @@ from __future__ import annotations
 
 import threading
 from queue import SimpleQueue
-from typing import Literal
+from typing import Literal, Protocol
 
 from lorimer.candidates import Candidate
 from lorimer.errors import OverBudget
-from lorimer.records import Decision, Diagnosis, Proposed, Rollout
+from lorimer.search.auction import Auction
 from lorimer.search.bench import Bench
-from lorimer.search.jobs import Job
-from lorimer.search.ledger import Ledger
+from lorimer.search.jobs import Done, Job
 from lorimer.search.objectives import OBJECTIVES
+from lorimer.search.rounds.program import Player, Program
 from lorimer.search.strategies import Strategy
-from lorimer.search.study import Study
 
-Result = tuple[Job, Rollout | Diagnosis | Proposed | BaseException]
+AnyStrategy = Strategy | Program
+Result = tuple[Job, Done | BaseException]
+
+
+class Searcher(Protocol):
+    """A strategy at work, which has read the bench's history."""
+
+    def advance(self) -> None:
+        """Draw the conclusions of what has been told."""
+
+    def ask(self) -> Job | None:
+        """The next job, or None if there is nothing to do until a job under way ends."""
+
+    def tell(self, job: Job, result: Done | None) -> None:
+        """None means that the budget could not pay for the job."""
+
+    def close(self) -> Candidate: ...
 
 
 def search(
-    bench: Bench, strategy: Strategy, *, jobs: int, seed: int, objective: Literal["accuracy", "cost"] = "accuracy"
+    bench: Bench,
+    strategy: AnyStrategy,
+    *,
+    jobs: int,
+    seed: int,
+    objective: Literal["accuracy", "cost"] = "accuracy",
+    pick: str | None = None,
 ) -> Candidate:
     """Improve the seed until the budget ends or nothing is left to try, going on from the bench's history."""
-    ledger = Ledger(bench.seed, bench.tasks, bench.pass_at)
-    study = Study(ledger, OBJECTIVES[objective], seed)
-    for record in bench.history():
-        study.tell(record, 0.0 if isinstance(record, Decision) else bench.price(record))
+    searcher: Searcher
+    if isinstance(strategy, Program):
+        searcher = Player(bench, strategy, seed, pick or ("tokens" if objective == "cost" else None))
+    else:
+        searcher = Auction(bench, strategy, OBJECTIVES[objective], seed)
     results: SimpleQueue[Result] = SimpleQueue()
-    affordable = True
+    affordable, running = True, 0
     while True:
-        _settle(bench, strategy, study, final=False)
-        ledger.left = bench.left()
-        if affordable and len(ledger.pending) < jobs and (job := strategy.ask(study)):
-            ledger.pending.append(job)
+        searcher.advance()
+        if affordable and running < jobs and (job := searcher.ask()):
+            running += 1
             if jobs == 1:
                 _work(bench, job, results)
             else:
@@ -41,18 +62,17 @@ def search(
                 threading.Thread(target=_work, args=(bench, job, results), daemon=True).start()
             if results.empty():
                 continue
-        if not ledger.pending:
-            break
+        if not running:
+            return searcher.close()
         job, result = results.get()
-        ledger.pending.remove(job)
+        running -= 1
         if isinstance(result, OverBudget):
             affordable = False
+            searcher.tell(job, None)
         elif isinstance(result, BaseException):
             raise result
         else:
-            study.tell(result, bench.price(result))
-    _settle(bench, strategy, study, final=True)
-    return ledger.incumbent
+            searcher.tell(job, result)
 
 
 def _work(bench: Bench, job: Job, results: SimpleQueue[Result]) -> None:
@@ -60,15 +80,3 @@ def _work(bench: Bench, job: Job, results: SimpleQueue[Result]) -> None:
         results.put((job, job.do(bench)))
     except BaseException as error:
         results.put((job, error))
-
-
-def _settle(bench: Bench, strategy: Strategy, study: Study, *, final: bool) -> None:
-    """Beliefs depend on fates, so the number of changes without a new rollout is bounded in case they cycle."""
-    study.update()
-    for _ in range(2 * len(study.ledger.entries)):
-        decision = strategy.judge.decide(study, final=final)
-        if decision is None:
-            return
-        bench.decide(decision)
-        study.tell(decision)
-        study.update()

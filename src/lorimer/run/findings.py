@@ -1,0 +1,57 @@
+"""What a strategy has to report beside the verdict, and the pause in which a user picks from its front."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from statistics import fmean, stdev
+from typing import Any
+
+from lorimer.errors import LorimerError
+from lorimer.records import Note
+from lorimer.run.conclusion import Verdict
+from lorimer.stats.paired import best_of
+from lorimer.store import Store
+
+
+class Paused(LorimerError):
+    """The run waits for its user, who asked it to."""
+
+    exit_code = 0
+
+
+def findings(store: Store, verdict: Verdict | None, pass_at: float, units: dict[str, str]) -> dict[str, Any]:
+    """Empty for a strategy that leaves no summary. `units` gives each task's."""
+    found = _summary(store)
+    if not found or not verdict or not verdict.test_tasks:
+        return found
+    rewards: dict[str, dict[str, list[float]]] = {"before": defaultdict(list), "after": defaultdict(list)}
+    for rollout in store.rollouts():
+        for side, by_task in rewards.items():
+            if rollout.purpose.startswith(f"verdict look={verdict.look} side={side} "):
+                by_task[rollout.task].append(rollout.reward)
+    before, after = rewards.values()
+    changes = defaultdict(list)
+    for task in before.keys() & after.keys():
+        changes[units[task]].append(fmean(after[task]) - fmean(before[task]))
+    gains = [fmean(each) for each in changes.values()]
+    if len(gains) > 1 and stdev(gains):
+        found["sealed_z"] = fmean(gains) * len(gains) ** 0.5 / stdev(gains)
+    if found["search_gain"] > 0:
+        found["retention"] = verdict.gain / found["search_gain"]
+    k = min(3, *map(len, after.values()))
+    found[f"pass_at_{k}"] = fmean(best_of([float(r >= pass_at) for r in trials], k) for trials in after.values())
+    return found
+
+
+def pause(store: Store) -> Paused:
+    rows = [
+        f"  {point['name']}: {point['accuracy']:.1%}, {point['tokens']:,.0f} tokens, {point['seconds']:.1f} s"
+        for point in _summary(store)["front"]
+    ]
+    head = "The search is over, and the test tasks are still sealed. Its front, by the search's own noisy scores:"
+    return Paused("\n".join([head, *rows, "Resume with --pick NAME to have one of them judged."]))
+
+
+def _summary(store: Store) -> dict[str, Any]:
+    notes = [record for record in store.records if isinstance(record, Note) and record.role == "summary"]
+    return dict(notes[-1].data) if notes else {}
