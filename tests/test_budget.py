@@ -23,10 +23,11 @@ def test_many_threads_together_stay_under_the_cap_and_use_most_of_it():
 
 def test_a_rollout_counts_once_and_only_from_its_first_live_call():
     budget = Budget(Caps(rollouts=1))
-    Meter(budget, rollout=True)
+    refused = Meter(budget, rollout=True)
+    refused.settle(refused.reserve(Usage()), Usage())
     meter = Meter(budget, rollout=True)
     for _ in range(3):
-        meter.settle(meter.reserve(Usage()), Usage())
+        meter.settle(meter.reserve(Usage()), Usage(calls=1))
     assert budget.rollouts == 1
     with pytest.raises(OverBudget, match="--max-rollouts"):
         Meter(budget, rollout=True).reserve(Usage())

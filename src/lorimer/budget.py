@@ -94,6 +94,11 @@ class Budget:
         if self.caps.seconds is not None and self._time_taken() >= self.caps.seconds:
             raise OverBudget("The budget is used up: --max-time is reached.")
 
+    def wait(self, seconds: float) -> None:
+        """Sleep, unless work has to end first."""
+        self.stopped.wait(min(seconds, self.caps.seconds - self._time_taken()) if self.caps.seconds else seconds)
+        self.check()
+
     def reserve(self, amount: Amount) -> None:
         """Hold an amount until `settle`. Waits for other reservations, and raises if even that cannot help."""
         with self._changed:
@@ -103,7 +108,10 @@ class Budget:
                     break
                 if not self._in_flight or not self._fits(amount):
                     shares = self.caps.shares(self.spent.plus(self._aside).plus(amount), self._time_taken())
-                    raise OverBudget(f"The budget is used up: {max(shares, key=shares.__getitem__)} is reached.")
+                    cap = max(shares, key=shares.__getitem__)
+                    most = {"--max-cost": f"${amount.cost:.2f}", "--max-tokens": f"{amount.tokens:,.0f} tokens"}
+                    need = f"cannot cover a call of up to {most[cap]}" if cap in most else "is reached"
+                    raise OverBudget(f"The budget is used up: {cap} {need}. Raise it.")
                 self._changed.wait(0.5)
             self.reserved = self.reserved.plus(amount)
             self._in_flight += 1
@@ -151,6 +159,9 @@ class Meter:
         return amount
 
     def settle(self, reserved: Amount, usage: Usage) -> None:
+        rollouts = int(reserved.rollouts)
         with self._lock:
             self.usage = self.usage.plus(usage)
-        self.budget.settle(reserved, usage, int(reserved.rollouts))
+            if rollouts and not self.usage.calls:  # The provider refused the call for free.
+                rollouts, self._uncounted = 0, 1
+        self.budget.settle(reserved, usage, rollouts)

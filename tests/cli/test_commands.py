@@ -92,6 +92,7 @@ def test_compare_is_a_gate(model):
     assert result_of(cli("compare", "h", "careful", *gate))["verdict"] == "better"
     worse = cli("compare", "careful", "h", *gate)
     assert (worse.returncode, json.loads(worse.stdout)["verdict"]) == (1, "worse")
+    assert cli("resume", json.loads(worse.stdout)["run"]).returncode == 1
 
 
 def test_lorimer_toml_gives_options_and_the_command_line_wins(model):

@@ -19,7 +19,7 @@ class Door:
     def __init__(self, action=lambda: None):
         self.action, self.requests = action, []
 
-    def model(self, request):
+    def model(self, request, hung_up):
         self.requests.append(request)
         self.action()
         return {"status": 200, "body": {"chat": CHAT, "messages": MESSAGE, "responses": RESPONSE}[request["protocol"]]}

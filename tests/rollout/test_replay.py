@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -10,12 +11,14 @@ from toys import write_harness
 
 from lorimer.budget import Budget, Caps
 from lorimer.candidates import Candidate, Edit, File, changes_between
+from lorimer.errors import InfrastructureError
 from lorimer.gateway import Gateway
 from lorimer.records import Task
 from lorimer.rollout import Runner, in_parallel
 from lorimer.rollout.harness import read_harness
+from lorimer.rollout.masks import Masks, volatile
 from lorimer.rollout.probes import learn_masks
-from lorimer.rollout.replay import Limits
+from lorimer.rollout.replay import Limits, key_of
 from lorimer.rollout.sandboxed import SandboxExecutor
 from lorimer.store import Store
 
@@ -142,3 +145,45 @@ def test_a_passed_secret_reaches_the_harness_but_no_tape_and_replay_still_works(
     assert "hunter2" in str(model.requests)
     assert "hunter2" not in str([parent, runner.store.tape(parent)])
     assert not runner.run(child(code), TASK, parent=parent, purpose="").fired
+
+
+def slow(seconds):
+    return lambda _: time.sleep(seconds) or "late"
+
+
+IMPATIENT = """
+socket.setdefaulttimeout(0.3)
+try:
+    ask('a'); open('done', 'w')
+except TimeoutError:
+    pass
+"""
+
+
+def test_a_reply_that_the_parent_gave_up_on_is_no_quicker_for_its_child(lab):
+    runner, seed, child, model = lab(IMPATIENT, config="", script=slow(1.2))
+    parent = runner.run(seed, TASK, purpose="")
+    placebo = runner.run(child(IMPATIENT), TASK, parent=parent, purpose="")
+    patient = runner.run(child(IMPATIENT.replace("0.3", "30")), TASK, parent=parent, purpose="")
+    assert (parent.reward, placebo.reward, patient.reward, len(model.requests)) == (0, 0, 1, 1)
+
+
+def test_giving_up_on_a_rate_limited_call_is_not_a_score(lab):
+    answers = itertools.cycle([(429, {}, {"Retry-After": "0.8"}), "fine"])
+    runner, seed, _, _ = lab(IMPATIENT, config="", script=lambda _: next(answers))
+    with pytest.raises(InfrastructureError, match="gave up"):
+        runner.run(seed, TASK, purpose="")
+
+
+def test_calls_that_overlapped_do_not_add_up_on_a_childs_clock(lab):
+    code = "from concurrent.futures import *; list(ThreadPoolExecutor(20).map(ask, 'ab' * 10)); shell('touch done')"
+    runner, seed, child, _ = lab(code, script=slow(0.6), limits=Limits(seconds=8))
+    parent = runner.run(seed, TASK, purpose="")
+    placebo = runner.run(child(code), TASK, parent=parent, purpose="")
+    assert (parent.reward, placebo.reward, placebo.fired) == (1, 1, False)
+
+
+def test_a_mask_covers_only_fields_of_the_shape_that_it_was_learned_from():
+    masks = Masks(volatile(["at 10:15:01"], ["at 10:15:02"]))
+    assert key_of(["at 11:30:59"], masks) == key_of(["at 10:15:01"], masks)
+    assert key_of(["at 41"], masks) != key_of(["at 42"], masks)

@@ -82,7 +82,7 @@ def test_a_planted_reward_or_a_process_left_behind_gains_nothing(project):
         assert one_rollout(lorimer.init("h"), model, task).reward == 0
 
 
-@pytest.mark.parametrize("check", ['echo lots > "$LORIMER_REWARD"', "if then"])
+@pytest.mark.parametrize("check", ['echo lots > "$LORIMER_REWARD"', "if then", "no-such-runner -q"])
 def test_a_broken_check_is_an_error_of_the_suite_and_not_a_zero(project, model, check):
     with pytest.raises(InputError, match="check of task 'odd'"):
         one_rollout(write_harness("h", "ask('hi')"), model, Task("odd", "x", check=check))
@@ -138,3 +138,31 @@ def test_setup_runs_once_and_each_rollout_has_its_own_copy_of_the_home(project, 
 def test_a_fault_in_harness_toml_is_named(project, model, config, says):
     with pytest.raises(InputError, match=f"(?s)harness.toml.*{says}"):
         one_rollout(write_harness("h", "ask('hi')", config), model)
+
+
+@pytest.mark.parametrize("check", ["./solve.sh", "source lib.sh; greet"])
+def test_a_program_that_the_agent_failed_to_write_is_its_failure(project, model, check):
+    assert one_rollout(write_harness("h", "ask('hi')"), model, Task("t", "x", check=check)).reward == 0
+
+
+def test_an_agent_that_locks_itself_out_of_its_folder_is_still_scored(project):
+    with ScriptedModel(shell_model("touch made; chmod -R 644 .")) as model:
+        assert one_rollout(lorimer.init("h"), model, Task("t", "x", check="test -e made")).reward == 1
+
+
+def test_a_task_object_cannot_write_outside_its_folder(project, model):
+    (mine := project / "mine").write_text("mine")
+    with pytest.raises(InputError, match=r"tasks\[0\].*relative"):
+        one_rollout(write_harness("h", "ask('hi')"), model, Task("t", "x", answer="a", files={str(mine): "theirs"}))
+    assert mine.read_text() == "mine"
+
+
+def test_a_harness_that_holds_a_providers_key_is_refused(project, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-planted-key")
+    with pytest.raises(InputError, match="settings holds a provider's key"):
+        one_rollout(write_harness("h", "ask('hi')", settings="key = sk-planted-key"), model)
+
+
+def test_the_time_cap_ends_a_check_that_hangs_and_scores_nothing(project, model):
+    with pytest.raises(RunError, match="--max-time"):
+        one_rollout(write_harness("h", "ask('hi')"), model, Task("t", "x", check="sleep 500"), max_time="2s")

@@ -5,6 +5,8 @@ import random
 from pathlib import Path
 
 import pytest
+from scripted import ScriptedModel
+from toys import echo_model, echo_tasks, using, write_echo_harness
 
 import lorimer
 from lorimer import Agent, Finding, InputError, Proposal, Reply, Task, Usage
@@ -13,14 +15,14 @@ TASKS = [Task(f"task-{i}", f"Solve problem {i}", group=f"kind-{i // 2}") for i i
 
 
 def parts(briefs=None, *, good=True, cost=0.01):
-    """An agent that passes 30% of rollouts, or 85% once a file says "good"."""
+    """An agent that passes 15% of rollouts, or 95% once a file says "good"."""
     dice, names = random.Random(0), itertools.count()
 
     def run(candidate, task, call):
         return call([sorted(file.text for file in candidate.files.values()), task.instruction])
 
     def model(request):
-        return Reply(float(dice.random() < (0.85 if "good" in request[0] else 0.3)), Usage(90, 10, cost=cost))
+        return Reply(float(dice.random() < (0.95 if "good" in request[0] else 0.15)), Usage(90, 10, cost=cost))
 
     def proposer(brief):
         (briefs if briefs is not None else []).append(brief)
@@ -98,3 +100,18 @@ def test_a_misspelt_option_names_the_nearest():
 def test_a_model_function_with_no_price_cannot_run_under_max_cost():
     with pytest.raises(InputError, match="no cost"):
         optimize(parts(cost=None), out=None, max_cost=3)
+
+
+def test_an_agent_that_crashes_at_once_is_refused_with_its_error():
+    broken = Agent(lambda candidate, task, call: candidate.files["absent"], Reply)
+    with pytest.raises(InputError, match="KeyError: 'absent'"):
+        optimize(parts() | {"agent": broken}, out=None, max_rollouts=100)
+
+
+def test_a_check_that_breaks_on_a_test_task_does_not_cost_the_verdict(project):
+    tasks = [Task(**row, split="test" if i < 12 else "search") for i, row in enumerate(echo_tasks(20))]
+    tasks.append(Task("odd", "Say 1", check='echo lots > "$LORIMER_REWARD"', split="test"))
+    with ScriptedModel(echo_model) as model:
+        improve = {"proposer_command": "echo careful > hint", "max_rollouts": 70, "trials": 1}
+        verdict = lorimer.optimize(write_echo_harness("h"), tasks, **improve, **using(model)).verdict
+    assert (verdict.verdict, verdict.test_tasks) == ("better", 12)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import orjson
 
 from lorimer.budget import Meter
-from lorimer.errors import InfrastructureError, Stopped
+from lorimer.errors import InfrastructureError
 from lorimer.gateway import metering
 from lorimer.gateway.catalog import Model
 from lorimer.gateway.providers import dialect
@@ -73,7 +73,7 @@ class Exchange:
         reserved, charge = self.meter.reserve(ceiling), ceiling
         try:
             sent = time.monotonic()
-            response = self.transport.post(url, headers, content, self.meter.budget.stopped)
+            response = self.transport.post(url, headers, content, self.meter.budget.check)
             seconds, reply = time.monotonic() - sent, response.body
             status = _status(response, reply)
             generated = status == 200 or _BAD_OUTPUT.search(response.content)
@@ -113,8 +113,7 @@ class Exchange:
         wait = failure.pace * 2 ** (attempts - 1) * random.uniform(1, 1.25) if failure.wait is None else failure.wait
         if wait > LONGEST_WAIT:
             raise self._error(f"{failure}", f"It asks for a wait of {wait:.0f} s.") from failure
-        if self.meter.budget.stopped.wait(wait):
-            raise Stopped("The run was stopped.") from failure
+        self.meter.budget.wait(wait)
 
     def _error(self, cause: str, advice: str) -> InfrastructureError:
         endpoint = self.model.endpoint

@@ -110,9 +110,8 @@ class Gateway:
         self, prompt: str, schema: type[structured.Answer], meter: Meter, *, max_tokens: int = 2048
     ) -> structured.Answer | None:
         """One structured call. None if the answer is malformed or cut short, or if the prompt does not fit."""
-        if not self._model and not self.pinned:
+        if not (model := self._model):
             raise InputError("No model is known to analyse rollouts or propose edits with. Give --model.")
-        model = self._model or self._pinned_model(min(self.pinned))
         # Hosted models count their reasoning against the cap, and `max_tokens` is meant for the answer.
         room = 0 if model.endpoint.third_party else REASONING_ROOM
         body = {"model": model.endpoint.model, **structured.question(prompt, schema, max_tokens + room)}

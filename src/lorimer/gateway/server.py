@@ -7,7 +7,7 @@ import re
 import selectors
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from typing import Any, Protocol
@@ -31,7 +31,8 @@ _PROTOCOLS = {f"POST /v1{path}": protocol for protocol, path in PATHS.items()}
 class Door(Protocol):
     """What one rollout may ask for. Methods run on several threads at once, and raise `Refused` to say no."""
 
-    def model(self, request: Json) -> Json: ...
+    def model(self, request: Json, hung_up: Callable[[], bool]) -> Json:
+        """`hung_up` tells whether the harness has stopped waiting for the reply."""
 
     def shell(self, command: str, timeout: float) -> Json: ...
 
@@ -159,12 +160,18 @@ class _Handler(BaseHTTPRequestHandler):
         if headers := dialect({name.lower(): value for name, value in self.headers.items()}):
             request["headers"] = headers
         with self._guarded():
-            reply = self.owner.door.model(request)
+            reply = self.owner.door.model(request, self._hung_up)
             events = streams.events(protocol, reply["body"], options) if streamed and reply["status"] == 200 else None
         if events is None:
             self._reply(reply)
         else:
             self._write(200, "text/event-stream", events)
+
+    def _hung_up(self) -> bool:
+        try:
+            return not self.connection.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+        except OSError as error:
+            return not isinstance(error, BlockingIOError)
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import httpx2
 import orjson
 
-from lorimer.errors import Stopped
 from lorimer.records import Json
 
 REPLY_SECONDS = 900
@@ -60,8 +59,8 @@ class Transport:
     def get(self, url: str, headers: Mapping[str, str]) -> Response:
         return self._send(self._client.build_request("GET", url, headers=headers, timeout=20))
 
-    def post(self, url: str, headers: Mapping[str, str], content: bytes, stopped: threading.Event) -> Response:
-        """Raises `Stopped` soon after the event is set, however long the provider takes."""
+    def post(self, url: str, headers: Mapping[str, str], content: bytes, check: Callable[[], None]) -> Response:
+        """Calls `check` while it waits, so that what that raises ends the wait however long the provider takes."""
         headers = {**headers, "content-type": "application/json"}
         outcomes: queue.SimpleQueue[Response | Exception] = queue.SimpleQueue()
 
@@ -76,8 +75,7 @@ class Transport:
             try:
                 outcome = outcomes.get(timeout=0.1)
             except queue.Empty:
-                if stopped.is_set():
-                    raise Stopped("The run was stopped.") from None
+                check()
                 continue
             if isinstance(outcome, Exception):
                 raise outcome

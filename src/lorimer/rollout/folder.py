@@ -7,7 +7,7 @@ import stat
 from collections.abc import Callable
 from pathlib import Path
 
-from lorimer.candidates import File, Files
+from lorimer.candidates import File, Files, path_fault
 from lorimer.errors import InputError
 
 FILES_LIMIT = 20_000
@@ -17,6 +17,9 @@ _LITTER = frozenset({".git", "__pycache__", ".mypy_cache", ".pytest_cache", ".ru
 
 
 def write_files(files: Files, folder: Path) -> None:
+    for path in files:
+        if fault := path_fault(path, files):
+            raise InputError(f"{fault}.")
     folder.mkdir(parents=True, exist_ok=True)
     for parent in {(folder / path).parent for path in files}:
         parent.mkdir(parents=True, exist_ok=True)

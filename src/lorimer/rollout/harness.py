@@ -69,8 +69,9 @@ def read_harness(folder: Path, private: Sequence[Path] = ()) -> Files:
     def skip(path: Path) -> bool:
         return (
             path in left_out
-            or path.name in (".env", ".envrc", "node_modules", "lorimer.toml")
+            or path.name in (".envrc", "node_modules", "lorimer.toml")
             or path.name.startswith(".env.")
+            or path.name.endswith(".env")
             or (path.is_dir() and (is_run(path) or (path / "pyvenv.cfg").exists()))
         )
 

@@ -15,11 +15,11 @@ _CONTEXT = 16
 
 
 class Masks:
-    """Each mask is the fixed text that comes just before a volatile field."""
+    """Each mask is the fixed text that comes just before a volatile field, and the shape of that field."""
 
     def __init__(self, contexts: Iterable[str] = ()) -> None:
         self.contexts = sorted(set(contexts))
-        self._endings = tuple(context.encode("latin-1") for context in self.contexts)
+        self._known = {context.encode("latin-1") for context in self.contexts}
 
     def __bool__(self) -> bool:
         return bool(self.contexts)
@@ -27,7 +27,7 @@ class Masks:
     def apply(self, data: bytes) -> bytes:
         parts = _split(data)
         for index in range(1, len(parts), 2):
-            if _context(parts, index).endswith(self._endings):
+            if _context(parts, index) in self._known:
                 parts[index] = b"#"
         return b"".join(parts)
 
@@ -37,7 +37,8 @@ def volatile(taped: Json, asked: Json) -> set[str] | str:
     first, second = (orjson.dumps(request, option=orjson.OPT_SORT_KEYS) for request in (taped, asked))
     old, new = _split(first), _split(second)
     if old[::2] == new[::2]:
-        return {_context(old, i).decode("latin-1") for i in range(1, len(old), 2) if old[i] != new[i]}
+        fields = [i for i in range(1, len(old), 2) if old[i] != new[i]]
+        return {_context(parts, i).decode("latin-1") for i in fields for parts in (old, new)}
     at = next((i for i in range(0, min(len(old), len(new)), 2) if old[i] != new[i]), 0)
     same = next((i for i, pair in enumerate(zip(old[at], new[at], strict=False)) if pair[0] != pair[1]), 0)
     was, now = (b"".join(parts[at:])[max(same - 30, 0) : same + 30].decode(errors="replace") for parts in (old, new))
@@ -50,4 +51,5 @@ def _split(data: bytes) -> list[bytes]:
 
 
 def _context(parts: list[bytes], index: int) -> bytes:
-    return b"#".join(parts[max(index - 1 - 2 * _CONTEXT, 0) : index : 2])[-_CONTEXT:]
+    before = b"#".join(parts[max(index - 1 - 2 * _CONTEXT, 0) : index : 2])[-_CONTEXT:]
+    return before + b"#" + re.sub(rb"[^\W_]", b"x", parts[index])

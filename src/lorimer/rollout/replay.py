@@ -8,15 +8,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NoReturn
 
 import orjson
 
 from lorimer.budget import Budget
-from lorimer.errors import InputError, LorimerError
+from lorimer.errors import InfrastructureError, InputError, LorimerError
 from lorimer.records import Json, Reply, Step, Tape, Usage
 from lorimer.rollout.masks import Masks
 from lorimer.rollout.secrets import Secrets
+
+_NOTICEABLE = 0.25
+"""Seconds of waiting that could be why a harness gave up on a call."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,8 @@ class Playback:
         self._commands_left = [step for step in tape or () if step.kind == "shell"]
         self._not_rebuilt: list[Step] = []
         self._live_calls = self._live_commands = tape is None
-        self._calls = self._paused = 0
-        self._origin = time.monotonic()
+        self._calls = self._asked = self._under_way = 0
+        self._origin = self._credited = time.monotonic()
         self._lock = threading.Condition()
         self._commanding = threading.Lock()
 
@@ -84,41 +86,44 @@ class Playback:
 
     def over(self) -> bool:
         """Whether the harness has to be ended now."""
-        try:
-            self._budget.check()
-        except LorimerError as error:
-            self.failure = self.failure or error
-        # A call under way may turn out to have waited, and has to reach the tape even if it is too slow.
-        if not self._paused and self.elapsed > self.limits.seconds:
-            self.limit = self.limit or f"Out of time after {self.limits.seconds:g} s."
-        return bool(self.failure or self.limit)
+        # A step under way may turn out to have waited, and has to reach the tape even if it is too slow.
+        return self._ended(timed=not self._under_way)
 
-    def call(self, request: Json) -> Json:
+    def failed(self) -> bool:
+        """Whether the rollout is lost on Lorimer's side, so that work on it can be dropped."""
+        self._ended(timed=False)
+        return self.failure is not None
+
+    def call(self, request: Json, hung_up: Callable[[], bool] = lambda: False) -> Json:
         """A model call: by content and occurrence from the tape, and live from the first that is not on it."""
         shown = self._secrets.hide(request) if self._secrets else request
         with self._lock:
             if self._calls >= self.limits.calls:
                 self.limit = self.limit or f"Out of model calls after {self.limits.calls}."
-            if self.over():
-                self._refuse()
+            alone = self._admit()
             self._calls += 1
             try:
                 key = key_of(shown, self._masks)
             except InputError as error:
                 self.failure = error
                 raise
-            if not self._live_calls:
-                for index, step in enumerate(self._calls_left):
-                    if step.key == key:
-                        self.replayed += 1
-                        return self._serve(self._calls_left.pop(index))
-            self._live_calls = self._live_commands = True
+            taped = self._taped_call(key)
+        if taped:
+            return self._serve(taped)
         with self._outside():
             started = time.monotonic()
             reply = self._send(request)
-            self._origin += reply.waited
-            seconds = time.monotonic() - started - reply.waited
-            self._tape(Step("model", key, shown, reply.value, reply.usage, seconds))
+            now, gone = time.monotonic(), hung_up()
+            if gone and reply.waited > _NOTICEABLE:
+                raise InfrastructureError(
+                    f"The harness gave up on a model call that had waited {reply.waited:.0f} s for the provider or "
+                    "the budget. Raise its client's timeout, or lower --jobs."
+                )
+            if reply.waited:  # Waits that overlap are taken off the clock once.
+                self._origin += min(reply.waited, now - self._credited)
+                self._credited = now
+            seconds = now - started - reply.waited
+            self._tape(Step("model", key, shown, reply.value, reply.usage, seconds, alone == self._asked and not gone))
         return reply.value
 
     def command(self, request: Json, execute: Callable[[Json], Json]) -> Json:
@@ -127,17 +132,17 @@ class Playback:
         key = key_of(shown)
         with self._commanding:
             with self._lock:
-                if self.over():
-                    self._refuse()
-                if not self._live_commands and self._commands_left and self._commands_left[0].key == key:
-                    self._not_rebuilt.append(self._commands_left.pop(0))
-                    return self._serve(self._not_rebuilt[-1])
-                self._live_commands = True
+                alone = self._admit()
+                self._live_commands |= not self._commands_left or self._commands_left[0].key != key
+                taped = None if self._live_commands else self._commands_left.pop(0)
+            if taped:
+                self._not_rebuilt.append(taped)
+                return self._serve(taped)
             self.rebuild(execute)
             with self._outside():
                 started = time.monotonic()
                 reply = execute({**request, "timeout": min(request["timeout"], self.limits.seconds - self.elapsed)})
-                self._tape(Step("shell", key, shown, reply, Usage(), time.monotonic() - started))
+                self._tape(Step("shell", key, shown, reply, Usage(), time.monotonic() - started, alone == self._asked))
             return reply
 
     def rebuild(self, execute: Callable[[Json], Json]) -> None:
@@ -156,9 +161,9 @@ class Playback:
     def drain(self) -> None:
         """Wait for steps still under way after the harness has ended, since they are paid for."""
         with self._lock:
-            while self._paused and not self._budget.stopped.is_set():
+            while self._under_way and not self._budget.stopped.is_set():
                 self._lock.wait(0.1)
-            if self._paused:
+            if self._under_way:
                 self._budget.check()
         self.ended = self.ended or self.elapsed
         if self.failure:
@@ -166,23 +171,49 @@ class Playback:
 
     def _serve(self, step: Step) -> Json:
         self.steps.append(step)
-        self._origin -= step.seconds
+        if step.awaited:
+            self._origin -= step.seconds
+        else:
+            # The harness gave up on it, or worked meanwhile. An instant reply would show it another world.
+            with self._outside():
+                self._budget.wait(min(step.seconds, self.limits.seconds - self.elapsed))
         return self._secrets.show(step.reply) if self._secrets else step.reply
 
     def _tape(self, step: Step) -> None:
-        if self.elapsed >= self.limits.seconds:
+        if step.awaited and self.elapsed >= self.limits.seconds:
             # The tape alone has to use up the limit, or a child that starts a little faster would get to go on.
-            unclaimed = self.limits.seconds - sum(earlier.seconds for earlier in self.steps)
+            unclaimed = self.limits.seconds - sum(earlier.seconds for earlier in self.steps if earlier.awaited)
             step = step._replace(seconds=max(step.seconds, unclaimed))
         self.steps.append(step._replace(reply=self._secrets.hide(step.reply)) if self._secrets else step)
 
-    def _refuse(self) -> NoReturn:
-        raise self.failure or LimitReached(self.limit)
+    def _ended(self, *, timed: bool) -> bool:
+        try:
+            self._budget.check()
+        except LorimerError as error:
+            self.failure = self.failure or error
+        if timed and self.elapsed > self.limits.seconds:
+            self.limit = self.limit or f"Out of time after {self.limits.seconds:g} s."
+        return bool(self.failure or self.limit)
+
+    def _admit(self) -> int | None:
+        """Counts a request in. Returns the count so far if no other is under way."""
+        if self._ended(timed=True):
+            raise self.failure or LimitReached(self.limit)
+        self._asked += 1
+        return None if self._under_way else self._asked
+
+    def _taped_call(self, key: bytes) -> Step | None:
+        for index, step in enumerate(() if self._live_calls else self._calls_left):
+            if step.key == key:
+                self.replayed += 1
+                return self._calls_left.pop(index)
+        self._live_calls = self._live_commands = True
+        return None
 
     @contextmanager
     def _outside(self) -> Iterator[None]:
         with self._lock:
-            self._paused += 1
+            self._under_way += 1
         try:
             yield
         except Exception as error:
@@ -190,5 +221,5 @@ class Playback:
             raise
         finally:
             with self._lock:
-                self._paused -= 1
+                self._under_way -= 1
                 self._lock.notify_all()

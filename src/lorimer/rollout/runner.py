@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from lorimer.budget import Amount, Budget, Meter
@@ -49,6 +50,10 @@ class Admission:
             self._changed.notify_all()
 
 
+def _raise(error: Exception) -> None:
+    raise error
+
+
 @dataclass
 class Runner:
     executor: Executor
@@ -57,6 +62,8 @@ class Runner:
     limits: Limits = field(default_factory=Limits)
     secrets: Secrets | None = None
     masks: Masks | None = None
+    on_broken_check: Callable[[BrokenCheck], None] = _raise
+    """Called when a check breaks on a rollout of the seed, which shows that the suite is at fault."""
 
     def __post_init__(self) -> None:
         self._admission = Admission(self.budget)
@@ -122,8 +129,8 @@ class Runner:
     def _execute(self, candidate: Candidate, task: Task, playback: Playback, parent: Rollout | None) -> Outcome:
         try:
             return self.executor.execute(candidate, task, playback, parent)
-        except BrokenCheck:
+        except BrokenCheck as error:
             if not candidate.edits:
-                raise
-            # Were this the suite's fault, the seed's rollouts would show it too.
+                self.on_broken_check(error)
+            # With an edited candidate it may be the edit's doing, and counts against it.
             return Outcome(0.0, "The check broke on what this harness left behind.", ending="crashed")

@@ -36,6 +36,9 @@ class SandboxExecutor:
         for name, value in env.items():
             if value in gateway.secrets:
                 raise InputError(f"{CONFIG}: env passes {name}, a provider's key. Remove it: the gateway holds that.")
+        for path, file in seed.files.items():
+            if any(key.encode() in file.data for key in gateway.secrets):
+                raise InputError(f"The harness's {path} holds a provider's key, which proposers would see. Remove it.")
         self._box = Box(readonly=self.config.mounted(), env=env, hidden=hidden, network=self.config.network)
         self._home = prepare_home(seed, self.config.setup, self._box) if self.config.setup else None
 
@@ -44,7 +47,7 @@ class SandboxExecutor:
 
     def execute(self, candidate: Candidate, task: Task, playback: Playback, parent: Rollout | None) -> Outcome:
         with scratch() as folder:
-            workspace = Workspace(task, folder / "task", self._hidden, lambda: playback.failure is not None)
+            workspace = Workspace(task, folder / "task", self._hidden, playback.failed)
             with closing(workspace):
                 finished = self._run(candidate, task, playback, workspace, folder)
                 written = read_small(folder / "out" / "answer", ANSWER_LIMIT)

@@ -23,8 +23,8 @@ class _Door:
     playback: Playback
     execute: Callable[[Json], Json] | None
 
-    def model(self, request: Json) -> Json:
-        return self._guard(lambda: self.playback.call(request))
+    def model(self, request: Json, hung_up: Callable[[], bool]) -> Json:
+        return self._guard(lambda: self.playback.call(request, hung_up))
 
     def shell(self, command: str, timeout: float) -> Json:
         if not (execute := self.execute):

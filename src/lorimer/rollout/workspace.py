@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,15 +13,34 @@ from lorimer.errors import InputError
 from lorimer.records import Json, Task
 from lorimer.rollout.executor import Outcome
 from lorimer.rollout.folder import read_small, write_files
-from lorimer.sandbox import HOME, WORKDIR, Box, Shell, run
+from lorimer.sandbox import HOME, WORKDIR, Box, Shell, run, scratch
 
 FEEDBACK_LIMIT = 8000
 _REWARDS = "/logs/verifier"
-_CHECK = f"bash -O extglob -n /tests/check.sh 2>/dev/null && exec bash /tests/check.sh; : >{_REWARDS}/broken"
+_MISSING = re.compile(
+    r"^/tests/check.sh: line \d+: ([\w.+-]+): command not found$|^/lorimer/bin/python3?: No module named (pytest)$",
+    re.M,
+)
+# Only in these ways can a check come to run a bare name that the agent was meant to supply.
+_RUNS_THE_AGENTS_NAMES = re.compile(r"PATH=|\b(source|eval)\b|(^|[;&|(])\s*\.\s", re.M)
 
 
 class BrokenCheck(InputError):
     """A check gave no usable reward, which is an error of the suite and not a score."""
+
+    def __init__(self, task: Task, fault: str) -> None:
+        super().__init__(f"The check of task {task.id!r} {fault}")
+        self.task = task
+
+
+def invalid_checks(tasks: Sequence[Task]) -> list[BrokenCheck]:
+    """Those that are not valid bash. Nothing is run."""
+    checks = sorted({task.check for task in tasks if task.check})
+    with scratch() as folder:
+        write_files({str(number): File.of(check) for number, check in enumerate(checks)}, folder)
+        line = 'ls | xargs -rn 500 -P 4 bash -c \'for f; do bash -O extglob -n "$f" 2>/dev/null || echo "$f"; done\' _'
+        invalid = {checks[int(number)] for number in run(Box(readonly={WORKDIR: folder}), line, 3600).output.split()}
+    return [BrokenCheck(task, "is not valid bash. Try it with `bash -n`.") for task in tasks if task.check in invalid]
 
 
 class Workspace:
@@ -66,15 +86,20 @@ class Workspace:
             readonly={"/tests": tests},
             env={"LORIMER_ANSWER": "/tests/answer", "LORIMER_REWARD": f"{_REWARDS}/reward.txt"},
         )
-        finished = run(box, _CHECK, seconds)
-        if (rewards / "broken").exists():
-            raise BrokenCheck(f"The check of task {task.id!r} is not valid bash. Try it with `lorimer check`.")
+        finished = run(box, "bash /tests/check.sh", seconds, self._abandoned)
         feedback = finished.output[-FEEDBACK_LIMIT:]
         if finished.timed_out:
             return Outcome(0.0, f"The check did not end within {seconds:g} s.\n{feedback}", answer)
         written = read_small(rewards / "reward.txt", 200)
         reward = float(finished.exit_code == 0) if written is None else _reward(written, task)
+        if reward < 1 and (program := _missing_program(task.check, finished.output)):
+            raise BrokenCheck(task, f"needs {program}, which sandboxes lack. Install it system-wide, under /usr.")
         return Outcome(reward, feedback or f"The check exited with {finished.exit_code}.", answer)
+
+
+def _missing_program(check: str, output: str) -> str | None:
+    names = [] if _RUNS_THE_AGENTS_NAMES.search(check) else ["".join(found) for found in _MISSING.findall(output)]
+    return next((name for name in names if name in re.findall(r"[\w.+-]+", check)), None)
 
 
 def _lines(text: str) -> list[str]:
@@ -87,4 +112,4 @@ def _reward(text: str, task: Task) -> float:
             return reward
     except ValueError:
         pass
-    raise BrokenCheck(f"The check of task {task.id!r} wrote the reward {text!r}. Make it write a number from 0 to 1.")
+    raise BrokenCheck(task, f"wrote the reward {text!r}. Make it write a number from 0 to 1.")

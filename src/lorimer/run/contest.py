@@ -45,4 +45,5 @@ def run_comparison(session: Session, options: CompareOptions) -> Result:
         rng_seed=options.seed,
     )
     diff = unified_diff(changes_between(a.files, b.files))
-    return Result(verdict, b, diff, session.spent, Replayed.of(session.store), session.store.folder, None)
+    ok = not options.require or verdict.meets(options.require)
+    return Result(verdict, b, diff, session.spent, Replayed.of(session.store), session.store.folder, None, ok=ok)

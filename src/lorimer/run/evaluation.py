@@ -56,8 +56,7 @@ def run_evaluation(session: Session) -> Evaluation:
     require_start(session, runner, session.seed, tasks, calls=False)
     session.begin()
     rollouts = fresh_rollouts(session, runner, session.seed, tasks * (options.trials or 1), "eval")
-    if not session.functions.agent:
-        require_life(rollouts)
+    require_life(rollouts)
     order = {task.id: index for index, task in enumerate(tasks)}
     rollouts.sort(key=lambda rollout: order[rollout.task])
     passed = fmean(rollout.reward >= options.pass_at for rollout in rollouts)

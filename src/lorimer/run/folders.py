@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import itertools
 import os
-import shutil
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from lorimer.errors import InputError
@@ -38,7 +37,11 @@ def start(
                 yield session
         finally:
             if folder and not store.records and not session.budget.usage.calls and store.get("job", Job) is None:
-                shutil.rmtree(folder)  # It was empty, and the input was refused: the same command has to work again.
+                # It was empty, and the input was refused: the same command has to work again.
+                for path in folder.iterdir():
+                    path.unlink()
+                with suppress(OSError):
+                    folder.rmdir()
 
 
 def _new_folder() -> Path:

@@ -198,4 +198,6 @@ def result_of(session: Session, choice: Choice) -> Result:
     diff = unified_diff(changes_between(seed.files, candidate.files))
     best = store.folder and store.folder / "best"
     found = findings(store, choice.verdict, session.options.pass_at, {task.id: task.unit for task in session.job.tasks})
-    return Result(choice.verdict, candidate, diff, session.spent, Replayed.of(store), store.folder, best, found)
+    return Result(
+        choice.verdict, candidate, diff, session.spent, Replayed.of(store), store.folder, best, findings=found
+    )

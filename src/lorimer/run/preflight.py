@@ -17,8 +17,6 @@ from lorimer.run.session import Session
 
 def require_start(session: Session, runner: Runner, seed: Candidate, tasks: Sequence[Task], *, calls: bool) -> None:
     """With `calls`, a harness that never calls a model is refused too: no budget could end a search with it."""
-    if session.functions.agent:
-        return
     if session.options.model is None and has_seed_layout(seed.files) and "config/model.toml" not in seed.files:
         raise InputError("No model is named. Give one, such as --model openai:gpt-5-mini, or put it in lorimer.toml.")
     for task in tasks[:3]:
@@ -27,15 +25,15 @@ def require_start(session: Session, runner: Runner, seed: Candidate, tasks: Sequ
             return
     assert outcome
     if outcome.ending != "scored":
-        raise InputError(f"The harness fails before its first model call. Fix it, or its command.\n{outcome.feedback}")
+        raise InputError(f"The harness fails before its first model call. Fix that first.\n{outcome.feedback}")
+    way = "`call`" if session.functions.agent else "the address in OPENAI_BASE_URL or ANTHROPIC_BASE_URL"
     raise InputError(
-        "The harness made no model call through the gateway, so budgets and replay cannot work for it. "
-        "Make it use the address in OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
+        f"The harness made no model call through the gateway, so budgets and replay cannot work for it. Use {way}."
     )
 
 
 def require_life(pilot: Sequence[Rollout]) -> None:
-    if pilot and all(rollout.ending == "crashed" and not rollout.afresh.output_tokens for rollout in pilot):
+    if pilot and all(rollout.ending == "crashed" and not rollout.afresh.calls for rollout in pilot):
         raise RunError(f"Every rollout of the seed crashed with no reply from the model.\n{pilot[0].feedback}")
 
 

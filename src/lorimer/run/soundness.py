@@ -12,7 +12,7 @@ from lorimer.records import Task
 from lorimer.rollout import in_parallel
 from lorimer.rollout.executor import Outcome
 from lorimer.rollout.replay import Limits
-from lorimer.rollout.workspace import BrokenCheck, Workspace
+from lorimer.rollout.workspace import BrokenCheck, Workspace, invalid_checks
 from lorimer.sandbox import require_sandbox, scratch
 
 _REPEATS = 3
@@ -36,7 +36,8 @@ class Soundness:
 
 def check_tasks(tasks: Sequence[Task], private: Sequence[Path], *, pass_at: float, jobs: int) -> Soundness:
     require_sandbox()
-    found = dict(in_parallel(lambda task: (task.id, _fault(task, private, pass_at)), tasks, jobs))
+    invalid = {error.task: str(error) for error in invalid_checks(tasks)}
+    found = dict(in_parallel(lambda task: (task.id, invalid.get(task) or _fault(task, private, pass_at)), tasks, jobs))
     faults = {task.id: fault for task in tasks if (fault := found[task.id])}
     return Soundness(len(tasks), faults, tuple(task.id for task in tasks if task.check and not task.solution))
 

@@ -69,6 +69,8 @@ def _system(network: bool, hidden: tuple[Path, ...]) -> list[str]:
             words += ["--symlink", str(path.readlink()), str(path)]
         elif path.exists() and "/usr" not in map(str, path.parents):
             words += _show(str(path), path, private)
+    for name in ("passwd", "group") if network else ("passwd", "group", "hosts"):
+        words += ["--ro-bind", str(Path(__file__).with_name("etc") / name), f"/etc/{name}"]
     return [*words, "--symlink", str(python), PYTHON, "--symlink", str(python), PYTHON.removesuffix("3")]
 
 

@@ -35,7 +35,8 @@ out = s.socket(fileno=int(sys.argv[1]))
 out.sendmsg([b"."], [(s.SOL_SOCKET, s.SCM_RIGHTS, door.fileno().to_bytes(4, sys.byteorder))])
 """
 # --die-with-parent watches the thread that forked, so that thread has to live as long as Lorimer.
-_SPAWNER = ThreadPoolExecutor(1, "lorimer-spawner")
+_spawner = cache(lambda: ThreadPoolExecutor(1, "lorimer-spawner"))
+os.register_at_fork(after_in_child=_spawner.cache_clear)
 
 
 @dataclass(frozen=True)
@@ -71,21 +72,28 @@ class Process:
     def __init__(
         self, box: Box, script: str, words: Sequence[str] = (), *, apart: bool = False, fds: Sequence[int] = ()
     ) -> None:
+        for folder in box.writable.values():
+            with suppress(OSError):  # An earlier command may have locked itself out, as `chmod -R 644 .` does.
+                folder.chmod(folder.stat().st_mode | 0o700)
         status, theirs = os.pipe()
         self._status = os.fdopen(status, "rb")
         command = [_bwrap(), *box.arguments(), "--json-status-fd", str(theirs), "bash", "-c", _INIT + script, "bash"]
         try:
-            self.popen = _SPAWNER.submit(
-                subprocess.Popen[bytes],
-                [*command, *words],
-                env=box.environment(),
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE if apart else subprocess.STDOUT,
-                pass_fds=[theirs, *fds],
-                start_new_session=True,  # Or Ctrl-C would reach the harness, and be scored as its crash.
-            ).result()
+            self.popen = (
+                _spawner()
+                .submit(
+                    subprocess.Popen[bytes],
+                    [*command, *words],
+                    env=box.environment(),
+                    bufsize=0,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE if apart else subprocess.STDOUT,
+                    pass_fds=[theirs, *fds],
+                    start_new_session=True,  # Or Ctrl-C would reach the harness, and be scored as its crash.
+                )
+                .result()
+            )
         except OSError as error:
             raise InfrastructureError(f"A sandbox did not start: {error}") from error
         finally:
@@ -158,11 +166,11 @@ class Process:
         return Finished(code, output.text(), False, errors.text())
 
 
-def run(box: Box, line: str, seconds: float, *, apart: bool = False) -> Finished:
+def run(box: Box, line: str, seconds: float, abandoned: Callable[[], bool] = lambda: False) -> Finished:
     """Run a shell line to its end, or to its deadline."""
     deadline = time.monotonic() + seconds
-    with Process.of(box, line, apart=apart) as process:
-        return process.wait(lambda: time.monotonic() > deadline)
+    with Process.of(box, line) as process:
+        return process.wait(lambda: time.monotonic() > deadline or abandoned())
 
 
 def require_sandbox() -> None:

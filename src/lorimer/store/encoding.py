@@ -43,7 +43,7 @@ def pack_tape(tape: Tape) -> bytes:
             return [items.setdefault(orjson.dumps(item), len(items)) for item in value]
         return value
 
-    steps = [(s.kind, s.key.hex(), pack(s.request), pack(s.reply), tuple(s.usage), s.seconds) for s in tape]
+    steps = [(s.kind, s.key.hex(), pack(s.request), pack(s.reply), tuple(s.usage), *s[5:]) for s in tape]
     return zlib.compress(b'{"steps":%s,"items":[%s]}' % (orjson.dumps(steps), b",".join(items)))
 
 
@@ -56,6 +56,6 @@ def unpack_tape(data: bytes) -> Tape:
         return [packed["items"][index] for index in value] if isinstance(value, list) else value
 
     return [
-        Step(kind, bytes.fromhex(key), unpack(request), unpack(reply), Usage(*usage), seconds)
-        for kind, key, request, reply, usage, seconds in packed["steps"]
+        Step(kind, bytes.fromhex(key), unpack(request), unpack(reply), Usage(*usage), *rest)
+        for kind, key, request, reply, usage, *rest in packed["steps"]
     ]

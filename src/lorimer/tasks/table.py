@@ -87,12 +87,24 @@ def check_suite(tasks: Sequence[Task], places: Sequence[str] = (), *, scored_her
         raise InputError("There are no tasks. Give at least one.")
     first: dict[str, str] = {}
     for task, place in zip(tasks, places or (f"tasks[{i}]" for i in range(len(tasks))), strict=True):
+        if not places:
+            _check_object(task, place, scored_here)
         if first.setdefault(task.id, place) != place:
             raise InputError(f"{place}: the id {task.id!r} is already used at {first[task.id]}. Give each its own.")
         if scored_here and task.answer is None and task.check is None:
             raise InputError(f"{place}: task {task.id!r} has neither an answer nor a check. Add one of those.")
         if scored_here and task.answer is not None and task.check is not None:
             raise InputError(f"{place}: task {task.id!r} has both an answer and a check. Keep one of them.")
+
+
+def _check_object(task: Task, place: str, scored_here: bool) -> None:
+    if not isinstance(task, Task):
+        raise InputError(f"{place}: this is a {type(task).__name__}. Give a lorimer.Task.")
+    for name in "id", "instruction", "answer", "check", "solution", "group":
+        if not isinstance(value := getattr(task, name), str | None):
+            raise InputError(f"{place}: {name} is {value!r}. Give a string.")
+    if scored_here:
+        validate(Row, vars(task), place)
 
 
 def _read_task(line: str, place: str) -> Task:
