@@ -1,6 +1,6 @@
 """Grade optimizers on the simulated worlds: true gain in points, mean ± standard error over seeds.
 
-    PYTHONPATH=. python benchmarks/world/compare.py --optimizer benchmarks.simulated:optimize --worlds typical --seeds 40
+    PYTHONPATH=. python benchmarks/world/compare.py --optimizer benchmarks.simulated:optimize --seeds 40
 
 An optimizer is `f(world, budget, seed) -> harness`. Every optimizer meets the same seeds.
 """

@@ -8,11 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from lorimer.search.ledger import Entry, Ledger, size
+from lorimer.search.ledger import Entry, Ints, Ledger, size
 from lorimer.search.objectives import Objective
 from lorimer.search.survey import Survey
 from lorimer.stats import effects
-from lorimer.stats.effects import FIRING, RELIEF, Floats
+from lorimer.stats.effects import FIRING, Floats
 
 AIMED_AT, OTHER, PASSED = range(3)
 """The strata of tapes: failed by the edit's pattern, failed otherwise, and passed."""
@@ -35,7 +35,8 @@ class Belief:
     """The chance that it helps anywhere."""
     supported: bool
     """Whether rollouts on tasks that it has not seen speak for it."""
-    harm: float
+    harm: Floats
+    """The share of passes that it is expected to lose, by task."""
     helped: Floats
     """The chance that it helps, by task."""
     trials: int
@@ -99,7 +100,7 @@ def assess(ledger: Ledger, survey: Survey, entry: Entry, prior: Floats, objectiv
         regret=upside - max(mean, 0),
         helps=helps,
         supported=helps > 1.02 - prior[0].sum() or saving > 2 * saving_doubt,
-        harm=float(marginal.sum(axis=0) @ effects.HARM),
+        harm=(marginal.sum(axis=0) @ effects.HARM) * (survey.rates @ effects.FRAGILITY),
         helped=marginal.ravel() @ helped.reshape(flat.shape),
         trials=trials,
         firing=replays.firing(posterior) if replays else 1.0,
@@ -109,7 +110,7 @@ def assess(ledger: Ledger, survey: Survey, entry: Entry, prior: Floats, objectiv
     )
 
 
-def _saving(ledger: Ledger, survey: Survey, entry: Entry, rows: np.ndarray) -> tuple[float, float]:
+def _saving(ledger: Ledger, survey: Survey, entry: Entry, rows: Ints) -> tuple[float, float]:
     """The log of how much cheaper the edit makes a rollout, shrunk toward nothing, and its standard error."""
     before = np.concatenate([survey.cost[ledger.task[rows]], [ledger.cost[row] for row, _ in entry.replays]])
     after = np.concatenate([ledger.cost[rows], [size(replay.afresh) for _, replay in entry.replays]])
@@ -142,10 +143,8 @@ class _Replays:
         self._failing = float(failing.sum())
         self._on_failures = float(self._fires @ failing.sum(axis=1)) / self._failing
         # Firing on a failure is itself a sign that the edit's cause is present, whatever the diagnosis said.
-        self._relevance = np.array([1.0, 0.35, 0.2])
-        reach = effects.chance_of_help(self._relevance[:PASSED], np.ones(PASSED))
-        gain = RELIEF * reach @ (self._fires * (failing @ solvable))
-        self.effect = gain[:, None, None, None] - effects.HARM_OF_LATE_EDIT * (1 - self._failing + gain.mean())
+        self._relevance = np.array([1.0, 0.35, 0.35])
+        self.effect = self._effect(np.concatenate([failing, [(1 - survey.failing) / len(share)]]))
         # Replays of one task are not independent, since an edit helps on a task or does not.
         repeats = np.bincount(task, fired, len(share))[task[fired]]
         outcomes = effects.log_likelihood(reward[fired], 1.0, self._reward(rows[fired]))
@@ -173,8 +172,7 @@ class _Replays:
         rows = np.array(picks, np.intp)
         if not len(rows):
             return []
-        stratum = self._stratum[rows]
-        fires = np.where(stratum == PASSED, FIRING[:, None], self._fires[np.minimum(stratum, OTHER)])
+        fires = self._firing_on(self._stratum[rows])
         weights = np.array([posterior, leverage])
         fire, fire_pull = weights.sum(axis=(1, 2, 3)) @ fires
         win, win_pull = weights.reshape(2, -1) @ (fires * self._reward(rows)).reshape(-1, len(rows))
@@ -184,7 +182,20 @@ class _Replays:
         rate = insight / price * survey.weight[rows] / (1 + uses[survey.task[rows]] / 4)
         return sorted(zip(rate.tolist(), rows.tolist(), strict=True), reverse=True)
 
-    def _reward(self, rows: np.ndarray) -> Floats:
+    def _effect(self, mass: Floats) -> Floats:
+        """The gain over a placebo on each stratum's average tape, summed by the strata's `mass` on each task."""
+        survey, total = self._survey, mass.sum(axis=1) + 1e-9
+        usual = np.bincount(self._stratum, survey.weight * survey.usual, 3) + 1 - self._failing
+        usual /= np.bincount(self._stratum, survey.weight, 3) + 1
+        helped = effects.chance_of_help(self._relevance, mass @ self._solvable / total)
+        reward = effects.replay_reward(np.array([0.0, 0.0, 1.0]), usual, helped, self._on_failures)
+        effect: Floats = ((reward - reward[0, 0]) * self._firing_on(np.arange(3))) @ total
+        return effect
+
+    def _firing_on(self, stratum: Ints) -> Floats:
+        return np.where(stratum == PASSED, FIRING[:, None], self._fires[np.minimum(stratum, OTHER)])
+
+    def _reward(self, rows: Ints) -> Floats:
         survey = self._survey
         helped = effects.chance_of_help(self._relevance[self._stratum[rows]], self._solvable[survey.task[rows]])
         return effects.replay_reward(survey.reward[rows], survey.usual[rows], helped, self._on_failures)

@@ -78,7 +78,9 @@ class Race:
                 (slated if shares else offers).append(Offer(rate, edit))
         if slated:
             first, *riders = sorted(slated, reverse=True)
-            offers.append(Offer(first.rate + 0.3 * sum(rider.rate for rider in riders[: self.slates.most]), first.subject))
+            offers.append(
+                Offer(first.rate + 0.3 * sum(rider.rate for rider in riders[: self.slates.most]), first.subject)
+            )
         return max(offers, key=lambda offer: offer.rate, default=None)
 
     def job(self, study: Study, edit: str) -> Run:
@@ -102,7 +104,7 @@ class Race:
         after = f"after {belief.trials} rollouts"
         inert = not entry.forks and sum(not replay.fired for _, replay in entry.replays) >= INERT_AFTER
         if entry.fate == "kept":
-            doubted = belief.worth < 0 and belief.chance < self.drop_at
+            doubted = belief.worth < 0 and (final or belief.chance < self.drop_at)
             if doubted and ledger.toggled(entry.edit.id, ledger.incumbent.edit_ids):
                 return "discarded", f"it no longer earns its place, {after}"
             return None

@@ -187,7 +187,9 @@ class Ledger:
             rows = [self.row[rollout] for rollout in edit.evidence if rollout in self.row]
             seen[self.task[rows]] = True
             failed = [row for row in rows if self.tapes[row].reward < self.pass_at]
-            self.entries[edit.id] = self.live[edit.id] = Entry(edit, seen, failed, np.zeros_like(self.tries), bool(size(proposed.spent)))
+            self.entries[edit.id] = self.live[edit.id] = Entry(
+                edit, seen, failed, np.zeros_like(self.tries), bool(size(proposed.spent))
+            )
 
     def _add_decision(self, decision: Decision) -> None:
         entry = self.live[decision.edit] = self.entries[decision.edit]

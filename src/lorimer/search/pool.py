@@ -10,6 +10,7 @@ import numpy as np
 from lorimer.search.jobs import Diagnose, Offer, Run
 from lorimer.search.slates import Slates
 from lorimer.search.study import Study
+from lorimer.stats.effects import Floats
 
 FIRST_LOOK = 14
 """The tapes to have before anything is proposed."""
@@ -24,6 +25,8 @@ class FreshTapes:
     """The most that is spent on a first look at the tasks, as a share of the search's budget."""
     share: float = 0.25
     """The share of later spending that goes to fresh tapes."""
+    depth: float = 1.2
+    """How many rollouts a task that was never tried counts as having had."""
     diagnosis_share: float = 0.2
 
     def diagnosis(self, study: Study) -> Diagnose | None:
@@ -55,10 +58,16 @@ class FreshTapes:
         return Offer(0.0, "") if tapes < 3 * len(ledger.tasks) else None
 
     def job(self, study: Study, _: str) -> Run:
-        ledger, survey = study.ledger, study.survey
-        trials = survey.tally.trials.copy()
+        ledger = study.ledger
+        trials = study.survey.tally.trials.copy()
         for job in ledger.running(None):
             trials[ledger.index[job.task]] += 1
-        need = (0.1 + survey.failing * survey.solvable() ** 2) / (0.5 + trials)
+        need = self.need(study, trials)
         task = int(np.argmax(need * study.rng.uniform(0.6, 1, len(need))))
         return Run(self.slates.draw(study, task, {}), ledger.tasks[task].id, None, "tape")
+
+    def need(self, study: Study, trials: Floats) -> Floats:
+        """A task that has failed once comes before a new one: it takes a second look to know a task's pattern."""
+        survey, new = study.survey, study.ledger.tries[0] == 0
+        need: Floats = (0.05 + survey.failing * survey.solvable() ** 2) / (0.5 + trials + self.depth * new)
+        return need

@@ -20,7 +20,7 @@ class Survey:
     """
 
     def __init__(self, ledger: Ledger, shift: Floats, prior: Floats, without: Entry | None = None) -> None:
-        self._ledger = ledger
+        self._ledger, self._prior = ledger, prior
         self.size = shift.shape[1]
         self.task, self.reward = ledger.task, ledger.reward
         self._factors = np.exp(shift)
@@ -56,9 +56,10 @@ class Survey:
     @cached_property
     def usual(self) -> Floats:
         """For each row, its task's mean reward with that row left out, so that a tape's luck is not in its weight."""
-        mean = 1 - self.failing.mean()
+        failing = self._prior @ FAILURE_RATES
+        strength = failing * (1 - failing) / (self._prior @ (FAILURE_RATES - failing) ** 2) - 1
         reward = self.tally.reward[self.task] - self.weight * self.reward
-        usual: Floats = (reward + 0.7 * mean) / (self.tally.trials[self.task] - self.weight + 0.7)
+        usual: Floats = (reward + strength * (1 - failing)) / (self.tally.trials[self.task] - self.weight + strength)
         return usual
 
     @cached_property

@@ -25,14 +25,16 @@ STRAY = np.array([0.0, 0.01, 0.03, 0.06, 0.08, 0.2, 0.45, 0.95])
 """The same for a task that fails otherwise."""
 HARM = np.array([0.0, 0.07, 0.22])
 OPENNESS = np.array([0.15, 0.55, 1.0])
+SLIP = 0.02
+"""The chance of any result, however surprising, so that one replay never settles an edit."""
 FIRING = np.array([0.03, 0.2, 0.55, 0.98])
 
 _BLAMED = np.array([0.05, 0.4, 0.85])
 """How often a failure is blamed on a pattern that is absent from its task, one of its causes, or the main one."""
 _HARM_IF_FIRED = np.minimum(HARM[:, None, None] / FIRING, 0.8)
-HARM_OF_LATE_EDIT = _HARM_IF_FIRED * FIRING
-_FRAGILITY = 0.45 + 2.2 * FAILURE_RATES * (1 - FAILURE_RATES) + 0.6 * FAILURE_RATES
-_SPARED = 1 - HARM[:, None] * _FRAGILITY
+FRAGILITY = 0.1 + 2.8 * FAILURE_RATES / (0.3 + FAILURE_RATES)
+"""Scales harm by task, much as a shift in log odds would: tasks that barely pass break first."""
+_SPARED = 1 - HARM[:, None] * FRAGILITY
 
 
 class Tally(NamedTuple):
@@ -131,7 +133,7 @@ def replay_reward(taped: Floats, usual: Floats, helped: Floats, firing_on_failur
     balance = np.minimum(np.where(usual > taped, balance, 1 / balance), 1)
     redrawn = taped + OPENNESS[:, None, None] * balance * (usual - taped)
     lifted = redrawn + RELIEF * helped[:, None, None, None] * (1 - redrawn)
-    reward: Floats = 0.02 + 0.96 * lifted * (1 - _HARM_IF_FIRED[..., None])
+    reward: Floats = SLIP + (1 - 2 * SLIP) * lifted * (1 - _HARM_IF_FIRED[..., None])
     return reward
 
 
