@@ -78,7 +78,7 @@ def _add_shape(writer: gguf.GGUFWriter, config: Json) -> None:
 def _add_tokenizer(writer: gguf.GGUFWriter, tokenizer: Json, settings: Json) -> None:
     ids = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
     special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
-    tokens = sorted(ids, key=ids.get)
+    tokens = sorted(ids, key=ids.__getitem__)
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import secrets
-import subprocess
 import sys
 import tempfile
 import threading
@@ -13,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 import httpx2
 
@@ -47,7 +47,7 @@ def serve(source: str, slots: int) -> Iterator[LocalServer]:
     with (
         tempfile.TemporaryFile() as log,
         # A session of its own keeps Ctrl-C from failing the calls under way before the run has stopped them.
-        subprocess.Popen(command, stdin=-1, stdout=-1, stderr=log, text=True, start_new_session=True) as child,
+        Popen(command, stdin=PIPE, stdout=PIPE, stderr=log, text=True, start_new_session=True) as child,
     ):
         assert child.stdin and child.stdout
         try:
@@ -107,7 +107,7 @@ def _from_hub(repo: str, cached: Path) -> Path:
             raise InputError(f"local:{repo} has neither GGUF nor safetensors files. Name a repository that has.")
         convert.require_convertible(repo, download("config.json", "tokenizer.json", "tokenizer_config.json"))
         folder = download("model*.safetensors")
-    except (OSError, ValueError, hub.errors.HTTPError) as error:
+    except (OSError, ValueError, httpx2.HTTPError) as error:
         raise InputError(
             f"local:{repo} cannot be fetched from Hugging Face: {str(error).strip().splitlines()[0]}\n"
             "Check the name (OWNER/NAME) and the network, set HF_TOKEN if it is gated, or name a .gguf file."

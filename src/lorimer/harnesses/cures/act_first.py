@@ -1,8 +1,8 @@
 """The model explains how the task could be done, or claims that it is done, instead of doing it.
 
-At first, and after a first command that failed, leave the model no choice but to act. With native tool calls, require one. Otherwise
-begin the model's reply for it with the opening of a code block, and stop the reply where the block closes. If the
-provider refuses this, go on without it.
+At first, and after a first command that failed, leave the model no choice but to act. With native tool calls, require
+one. Otherwise begin the model's reply for it with the opening of a code block, and stop the reply where the block
+closes. If the provider refuses this, go on without it.
 """
 
 import model

@@ -20,6 +20,7 @@ ORDER = 30
 LABELLED = re.compile(r"```[ \t]*(?:bash|sh|shell)\b(.+?)(```|\Z)", re.DOTALL | re.IGNORECASE)
 UNLABELLED = re.compile(r"```[ \t]*(?:(?:console|zsh|text|plaintext)?[ \t]*\n|(?=\w+ ))(.+?)```", re.DOTALL)
 WRITTEN_CALL = re.compile(r'"(?:command|cmd)"\s*:\s*("(?:[^"\\]|\\.)*")', re.DOTALL)
+BARE_LABEL = re.compile(r"\Abash\s+(?!-|\S+\.sh\b)")
 INLINE = re.compile(r"(?<!`)`([^`\n]+ [^`\n]+)`")
 
 
@@ -46,7 +47,7 @@ def _recover(agent: Agent, turn: Turn) -> str | None:
         return command
     if agent.history:
         return None
-    first_line = turn.text.strip().partition("\n")[0]
+    first_line = BARE_LABEL.sub("", turn.text.strip()).partition("\n")[0]
     guesses = [*UNLABELLED.findall(turn.text), *INLINE.findall(turn.text), first_line]
     return next(filter(_starts_with_program, map(_without_prompts, guesses[:3])), None)
 

@@ -95,7 +95,7 @@ class Agent:
         request = {
             "model": self.config["model"],
             "messages": list(self.messages),
-            "max_completion_tokens": self.limit("max_tokens", 1 / 16),
+            "max_tokens": self.limit("max_tokens", 1 / 16),
         }
         if self.native:
             request["tools"] = [

@@ -6,13 +6,14 @@ import re
 import time
 from collections.abc import Collection
 
-from web import Json, Refused, fetch
+from web import IN_LORIMER, Json, Refused, fetch
 
 # A fence closes only at a line with as many backticks as opened it, so a longer fence can hold a shorter one.
 FENCE = re.compile(r"^[ \t]*(`{3,})[ \t]*([\w-]*)[ \t]*\n(.*?)^[ \t]*\1[ \t]*$", re.DOTALL | re.MULTILINE)
+OPENAI = "https://api.openai.com/v1"
 SHELLS = ("bash", "sh", "shell")
 # Lorimer's gateway retries by itself.
-RETRY_PAUSES = () if "LORIMER_HARNESS" in os.environ else (1, 5, 30)
+RETRY_PAUSES = () if IN_LORIMER else (1, 5, 30)
 
 
 class Action:
@@ -44,8 +45,10 @@ class Turn:
 
 
 def complete(request: Json) -> Json:
-    url = os.environ.get("OPENAI_BASE_URL", "https://api.openai.com/v1").rstrip("/") + "/chat/completions"
+    url = os.environ.get("OPENAI_BASE_URL", OPENAI).rstrip("/") + "/chat/completions"
     key = os.environ.get("OPENAI_API_KEY", "")
+    if url.startswith(OPENAI):  # Its reasoning models refuse the name that other servers expect.
+        request = {"max_completion_tokens" if name == "max_tokens" else name: value for name, value in request.items()}
     for pause in RETRY_PAUSES:
         try:
             return fetch(url, key, request)

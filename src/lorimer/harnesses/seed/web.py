@@ -1,11 +1,13 @@
 """JSON over HTTP."""
 
 import json
-import urllib.error
-import urllib.request
+import os
+import socket
 from typing import Any
+from urllib.parse import urlsplit
 
 Json = Any
+IN_LORIMER = "LORIMER_HARNESS" in os.environ
 
 
 class Refused(Exception):
@@ -19,9 +21,31 @@ class Refused(Exception):
 def fetch(url: str, token: str, body: Json = None) -> Json:
     """POST the body, or GET if there is none."""
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-    request = urllib.request.Request(url, None if body is None else json.dumps(body).encode(), headers)
+    data = None if body is None else json.dumps(body).encode()
+    status, reply = (_from_gateway if IN_LORIMER else _from_anywhere)(url, headers, data)
+    if status >= 300:
+        raise Refused(status, reply.decode(errors="replace"))
+    return json.loads(reply)
+
+
+def _from_anywhere(url: str, headers: dict[str, str], data: bytes | None) -> tuple[int, bytes]:
+    from urllib.error import HTTPError
+    from urllib.request import Request, urlopen
+
     try:
-        with urllib.request.urlopen(request) as response:
-            return json.load(response)
-    except urllib.error.HTTPError as error:
-        raise Refused(error.code, error.read().decode(errors="replace")) from None
+        with urlopen(Request(url, data, headers)) as response:
+            return response.status, response.read()
+    except HTTPError as error:
+        return error.code, error.read()
+
+
+def _from_gateway(url: str, headers: dict[str, str], data: bytes | None) -> tuple[int, bytes]:
+    # Importing an HTTP client would double the time that every rollout takes to start.
+    target = urlsplit(url)
+    lines = [f"{'POST' if data else 'GET'} {target.path} HTTP/1.0", f"Content-Length: {len(data or b'')}"]
+    lines += [f"{name}: {value}" for name, value in headers.items()]
+    with socket.socket() as connection:
+        connection.connect((target.hostname, target.port))
+        connection.sendall("\r\n".join([*lines, "", ""]).encode() + (data or b""))
+        head, _, reply = connection.makefile("rb").read().partition(b"\r\n\r\n")
+    return int(head.split()[1]), reply
