@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from search.clinic import Clinic, Remedy, library
 
+from lorimer.candidates import Change, File
 from lorimer.errors import InfrastructureError
 from lorimer.records import Proposed
 from lorimer.search import STRATEGIES, search
-from search.clinic import Clinic, Remedy, library
 
 ADVICE = Remedy("advice", boosts={"solve": 3.0, "act": 2.0})
 REPAIR = Remedy("repair", "finish", stage="finish", repairs=0.95)
@@ -64,6 +65,20 @@ def test_of_two_edits_that_conflict_one_is_kept():
     clinic = Clinic([replace(ADVICE, name=name, path="prompt") for name in "ab"], 300)
     (kept,) = improve(clinic)
     assert "conflicts" in clinic.decisions({"a": "b", "b": "a"}[kept])[-1].reason
+
+
+def test_an_edit_written_on_one_that_is_gone_is_discarded_unrun():
+    class Orphaning(Clinic):
+        def propose(self, *brief):
+            proposed = super().propose(*brief)
+            if proposed.edit:
+                proposed.edit.changes["orphan"] = Change(File.of("gone"), File.of("changed"))
+            return proposed
+
+    clinic = Orphaning([Remedy("orphan", paid=True)], 100)
+    assert improve(clinic) == ()
+    assert "conflicts" in clinic.decisions("orphan")[-1].reason
+    assert not any(rollout.edits for rollout in clinic.rollouts())
 
 
 def test_a_kept_edit_that_proves_harmful_is_dropped():

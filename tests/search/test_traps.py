@@ -1,12 +1,12 @@
 """A placebo that forks gains nothing under each trap of replay, where the naive rule credits it."""
 
 import numpy as np
+from search.clinic import Clinic, Remedy
 
 from lorimer.search import STRATEGIES, search
 from lorimer.search.ledger import Ledger
 from lorimer.search.objectives import OBJECTIVES
 from lorimer.search.study import Study
-from search.clinic import Clinic, Remedy
 
 COINS = {"skill": (20.0, 20.0, 0.0), "spread": 0.7}
 """Only the last step can fail, and it is close to a coin flip."""

@@ -19,6 +19,7 @@ class Auction:
         self._study = Study(self._ledger, objective, seed)
         for record in bench.history():
             self._study.tell(record, 0.0 if isinstance(record, Decision) else bench.price(record))
+        self._study.refit()
 
     def advance(self) -> None:
         self._settle(final=False)

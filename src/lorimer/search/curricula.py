@@ -42,15 +42,19 @@ class WorthiestPattern:
         running = [job.pattern for job in ledger.pending if isinstance(job, Propose)]
         # The first proposal is made early, to learn whether proposals are free.
         maybe_free = ledger.count["free proposal"] > 0 or not (ledger.count["proposal"] or running)
-        offers, situation = [], ledger.situation
+        # Free edits can be made of successes, so new successes are worth one more request.
+        restocked = ledger.count["free proposal"] > 0 and ledger.stock > ledger.stock_at_payment and not running
+        offers, situation, stretched = [], ledger.situation, study.stretched
         for pattern, loss in losses.items():
             if ledger.exhausted.get(pattern) == situation:
                 continue
             misses = ledger.misses[pattern]
             rate = hope * loss / (1 + misses / self.patience) / price / (1 + running.count(pattern)) ** 2
-            if ledger.free.get(pattern, maybe_free) and pattern not in running and max(len(racing), misses) < CROWD:
-                rate += FIRST
-            offers.append(Offer(rate, pattern))
+            free = restocked or (ledger.free.get(pattern, maybe_free) and pattern not in running)
+            if free and max(len(racing), misses) < CROWD:
+                offers.append(Offer(FIRST + rate, pattern))
+            elif not stretched:
+                offers.append(Offer(rate, pattern))
         return max(offers, key=lambda offer: offer.rate, default=None)
 
     def job(self, study: Study, pattern: str) -> Propose:

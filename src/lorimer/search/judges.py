@@ -15,6 +15,8 @@ from lorimer.stats.effects import Floats
 
 INERT_AFTER = 14
 """Replays without a fork, after which an edit is taken never to fire."""
+LONG_RACE = 60
+"""Rollouts after which one more counts half: doubt that has lasted so long is seldom of the kind that they remove."""
 SETTLED = 2e-6
 """The gain per rollout below which measuring is not worth the wait."""
 
@@ -41,46 +43,42 @@ class Race:
 
     def decide(self, study: Study, *, final: bool) -> Decision | None:
         """The most pressing change of fate. One at a time, since each changes what is believed of the others."""
-        entries = study.ledger.entries
-        edits = list(study.ledger.live if final else study.changed)
-        for edit in edits:
-            screen = study.screens[edit]
-            if screen.state != "passed" and entries[edit].fate == "racing":
-                if screen.state == "inert":
-                    return Decision(edit, "discarded", "it does not fire on the failures that it was written for")
-                if screen.state == "failed":
-                    return Decision(edit, "discarded", "it does not fix the failures that it was written for")
-                if final:
-                    return Decision(edit, "discarded", "the budget ended before it was tried")
-        beliefs = [(edit, study.beliefs[edit]) for edit in edits if edit in study.beliefs]
-        for edit, belief in sorted(beliefs, key=lambda item: -item[1].worth):
-            if change := self._fate(study, entries[edit], belief, final):
-                return Decision(edit, *change, belief.effect)
+        edits = study.ledger.live if final else study.changed
+        for edit in sorted(edits, key=lambda e: -study.beliefs[e].worth if e in study.beliefs else -math.inf):
+            entry, belief = study.ledger.entries[edit], study.beliefs.get(edit)
+            change = self._fate(study, entry, belief, final) if belief else self._screened(study, entry, final)
+            if entry.fate == "racing" or change:
+                movable = study.ledger.toggled(edit, study.ledger.incumbent.edit_ids)
+                if not movable and entry.fate == "racing":
+                    return Decision(edit, "discarded", "it conflicts with the kept edits")
+                if movable and change:
+                    return Decision(edit, *change, belief.effect if belief else None)
         return None
 
     def offer(self, study: Study) -> Offer | None:
         ledger = study.ledger
-        offers, slated = [], []
+        offers: list[Offer] = []
+        slated: list[Offer] = []
         for edit, entry in ledger.live.items():
             belief, running = study.beliefs.get(edit), len(ledger.running(edit))
             # An edit is first screened, and replayed until it is known where it forks.
             if belief is None or (entry.fate == "racing" and not entry.forks and self._tape(study, entry, belief)):
-                if not running:
+                if not running and (belief or not study.stretched):
                     return Offer(math.inf, edit)
+                offers += [] if running else [Offer(0.0, edit)]
                 continue
             if belief.regret < SETTLED:
                 continue
             tape = self._tape(study, entry, belief)
             insight = tape[0] if tape else 0.6 * belief.most_insight
-            rate = belief.regret * insight / (1 + running / 2)
+            rate = belief.regret * insight / (1 + running / 2) / (1 + belief.trials / LONG_RACE)
             if rate > SETTLED and ledger.toggled(edit, ledger.incumbent.edit_ids):
                 shares = entry.fate == "racing" and self.slates.suits(study, entry, belief)
                 (slated if shares else offers).append(Offer(rate, edit))
         if slated:
             first, *riders = sorted(slated, reverse=True)
-            offers.append(
-                Offer(first.rate + 0.3 * sum(rider.rate for rider in riders[: self.slates.most]), first.subject)
-            )
+            shared = sum(rider.rate for rider in riders[: self.slates.most])
+            offers.append(Offer(first.rate + 0.3 * shared, first.subject))
         return max(offers, key=lambda offer: offer.rate, default=None)
 
     def job(self, study: Study, edit: str) -> Run:
@@ -99,15 +97,24 @@ class Race:
         candidate = self.slates.draw(study, task, {edit: bool(belief.surplus[task] < 0.5)})
         return Run(candidate, ledger.tasks[task].id, None, "slate", edit)
 
+    def _screened(self, study: Study, entry: Entry, final: bool) -> tuple[Fate, str] | None:
+        state = study.screens[entry.edit.id].state
+        if entry.fate == "discarded":
+            return (
+                ("racing", "there is budget to try it now") if not (entry.screens or final or study.closing) else None
+            )
+        if state == "inert":
+            return "discarded", "it does not fire on the failures that it was written for"
+        if state == "failed":
+            return "discarded", "it does not fix the failures that it was written for"
+        return ("discarded", "the budget ended before it was tried") if final else None
+
     def _fate(self, study: Study, entry: Entry, belief: Belief, final: bool) -> tuple[Fate, str] | None:
-        ledger = study.ledger
         after = f"after {belief.trials} rollouts"
         inert = not entry.forks and sum(not replay.fired for _, replay in entry.replays) >= INERT_AFTER
         if entry.fate == "kept":
             doubted = belief.worth < 0 and (final or belief.chance < self.drop_at)
-            if doubted and ledger.toggled(entry.edit.id, ledger.incumbent.edit_ids):
-                return "discarded", f"it no longer earns its place, {after}"
-            return None
+            return ("discarded", f"it no longer earns its place, {after}") if doubted else None
         # Replays on passing tapes are nearly free, so where they can rule out regressions, they must.
         caution = self.caution / 3 if belief.tapes and not self.slates.suits(study, entry, belief) else self.caution
         clear = belief.chance >= self.keep_at and belief.regret < caution * belief.worth
@@ -115,10 +122,6 @@ class Race:
         # A large enough prize is worth a long shot. The bar for coming back is higher, so that fates do not flicker.
         hope = belief.chance + 30 * (belief.regret + max(belief.worth, 0))
         hopeful = not inert and not final and hope > self.discard_at * (1 if entry.fate == "racing" else 2)
-        if not (earned or hopeful or entry.fate == "racing"):
-            return None
-        if not ledger.toggled(entry.edit.id, ledger.incumbent.edit_ids):
-            return ("discarded", "it conflicts with a kept edit") if entry.fate == "racing" else None
         if entry.fate == "discarded":
             return ("racing", "newer rollouts put its discarding in doubt") if hopeful else None
         if earned:
@@ -137,7 +140,12 @@ class Race:
         for insight, row in belief.tapes:
             if entry.forks and insight < 0.5 * belief.most_insight:
                 break
-            if (tape := study.ledger.tapes[row].id) not in entry.parents and tape not in taken:
+            tape = study.ledger.tapes[row]
+            if (
+                tape.id not in entry.parents
+                and tape.id not in taken
+                and study.ledger.toggled(entry.edit.id, tape.edits)
+            ):
                 return insight, row
         return None
 
@@ -155,5 +163,4 @@ class Race:
         tape = ledger.tapes[row]
         if candidate := ledger.toggled(edit, tape.edits):
             return Run(candidate, tape.task, tape, purpose, edit)
-        others = [e for e in ledger.incumbent.edit_ids if e != edit]
-        return Run(ledger.toggled(edit, others) or ledger.incumbent, tape.task, None, purpose, edit)
+        return Run(ledger.incumbent.plus(entry.edit), tape.task, None, purpose, edit)

@@ -73,6 +73,7 @@ class Ledger:
         """Proposals by pattern, halved whenever one is kept."""
         self.free: dict[str, bool] = {}
         """Whether a pattern's latest proposal cost nothing."""
+        self.stock_at_payment = 0
         self.exhausted: dict[str, tuple[str, int]] = {}
         self.pending: list[Job] = []
         self.spent: dict[str, float] = defaultdict(float)
@@ -125,7 +126,12 @@ class Ledger:
     @property
     def situation(self) -> tuple[str, int]:
         """Changes when proposers that had nothing to offer are worth asking again."""
-        return self.incumbent.key, min(len(self.solved), 8).bit_length()
+        return self.incumbent.key, self.stock
+
+    @property
+    def stock(self) -> int:
+        """Rises each time that the number of solved tasks doubles, up to eight of them."""
+        return min(len(self.solved), 8).bit_length()
 
     def _pay(self, price: float, *accounts: str) -> None:
         for account in ("all", *accounts):
@@ -182,6 +188,8 @@ class Ledger:
         self._pay(price, "proposal" if size(proposed.spent) else "free proposal")
         self.misses[proposed.pattern] += 1
         self.free[proposed.pattern] = not size(proposed.spent)
+        if size(proposed.spent):
+            self.stock_at_payment = self.stock
         if edit := proposed.edit:
             seen = np.array([task.unit in edit.seen for task in self.tasks])
             rows = [self.row[rollout] for rollout in edit.evidence if rollout in self.row]

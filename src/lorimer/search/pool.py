@@ -12,6 +12,8 @@ from lorimer.search.slates import Slates
 from lorimer.search.study import Study
 from lorimer.stats.effects import Floats
 
+LONGEST_OPENING = 100
+"""That many tapes show the commonest patterns, and the first edit that is kept makes further ones stale."""
 FIRST_LOOK = 14
 """The tapes to have before anything is proposed."""
 
@@ -25,14 +27,14 @@ class FreshTapes:
     """The most that is spent on a first look at the tasks, as a share of the search's budget."""
     share: float = 0.25
     """The share of later spending that goes to fresh tapes."""
-    depth: float = 1.2
+    depth: float = 1.6
     """How many rollouts a task that was never tried counts as having had."""
     diagnosis_share: float = 0.2
 
     def diagnosis(self, study: Study) -> Diagnose | None:
         """The newest failure that is still to be diagnosed, unless the analyst has had its share."""
         ledger = study.ledger
-        if not ledger.undiagnosed or ledger.spent["diagnosis"] > self.diagnosis_share * ledger.spent["all"]:
+        if study.objective.thrifty or ledger.spent["diagnosis"] > self.diagnosis_share * ledger.spent["all"]:
             return None
         running = {job.rollout.id for job in ledger.pending if isinstance(job, Diagnose)}
         for rollout in reversed(ledger.undiagnosed.values()):
@@ -45,7 +47,7 @@ class FreshTapes:
         """Tapes that are due come before all but free proposals, which can then ride on them."""
         ledger = study.ledger
         price, running = ledger.price("fresh"), len(ledger.running(None))
-        opening = min(self.opening * ledger.total / price, 1.5 * len(ledger.tasks))
+        opening = min(self.opening * ledger.total / price, 1.5 * len(ledger.tasks), LONGEST_OPENING)
         tapes = len(ledger.tapes) + running
         if tapes < min(opening, FIRST_LOOK):
             return Offer(math.inf, "")

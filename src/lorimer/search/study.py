@@ -89,6 +89,12 @@ class Study:
         self.changed.update(self._stale)
         self._stale.clear()
 
+    def refit(self) -> None:
+        """Each belief rests on the others, so after a whole history has been told they need a few rounds to agree."""
+        for _ in range(3):
+            self.update()
+            self._review(self.beliefs)
+
     @property
     def survey(self) -> Survey:
         if self._survey is None:
@@ -101,6 +107,13 @@ class Study:
         ledger = self.ledger
         reserve = max(0.03 * ledger.total, min(12 * ledger.price("fresh"), 0.25 * ledger.total))
         return ledger.left < reserve + ledger.price("proposal")
+
+    @property
+    def stretched(self) -> bool:
+        """Whether the edits that are racing need all that is left, so that no more should be bought or screened."""
+        ledger = self.ledger
+        racing = sum(entry.fate == "racing" and edit in self.beliefs for edit, entry in ledger.live.items())
+        return ledger.left < 10 * racing * ledger.price("fresh")
 
     def _is_near(self, edit: str, decision: Decision) -> bool:
         """Whether an edit is in play, or a near miss that a change of incumbent may bring back."""
