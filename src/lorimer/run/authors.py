@@ -61,7 +61,7 @@ def proposers_for(session: Session, options: SearchOptions) -> Sequence[Proposer
 
 def advisor_for(session: Session, options: SearchOptions) -> Advisor | None:
     workshop = _workshop(session, options)
-    return workshop and build_advisor(workshop)
+    return build_advisor(workshop) if workshop else None
 
 
 def reference_for(session: Session, options: SearchOptions) -> dict[str, str]:
@@ -70,7 +70,7 @@ def reference_for(session: Session, options: SearchOptions) -> dict[str, str]:
     def private(path: Path) -> bool:
         return any(path.is_relative_to(hidden.resolve()) for hidden in session.private)
 
-    pages = {}
+    pages: dict[str, str] = {}
     for path in (Path(name).resolve() for name in options.reference or ()):
         if private(path):
             raise InputError(f"--reference {path} belongs to the suite or the run, so no proposer may see it. Drop it.")
@@ -107,7 +107,7 @@ def editor_for(
 
 def _workshop(session: Session, options: SearchOptions) -> Workshop | None:
     gateway = _gateway(session, options)
-    return gateway and Workshop(gateway, session.private)
+    return Workshop(gateway, session.private) if gateway else None
 
 
 def _gateway(session: Session, options: SearchOptions) -> Gateway | None:

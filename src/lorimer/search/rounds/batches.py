@@ -100,7 +100,7 @@ class PatternBandit(Curriculum):
             await together(_extract(lab, rollout) for rollout in failures)
         await lab.diagnose(failures)
         self._file(lab, rollouts)
-        pattern = name if self.arms == "pattern" else None
+        pattern = name if name and self.arms == "pattern" else ""
         return _aim(lab, failures, batch, all_seen=all_seen, pattern=pattern)
 
     def learn(self, lab: Lab, child: Node) -> None:
@@ -178,7 +178,7 @@ async def _extract(lab: Lab, failure: Rollout) -> None:
 
 
 def _aim(
-    lab: Lab, failures: Sequence[Rollout], batch: Sequence[str], *, all_seen: bool, pattern: str | None = None
+    lab: Lab, failures: Sequence[Rollout], batch: Sequence[str], *, all_seen: bool, pattern: str = ""
 ) -> list[Aim]:
     shown = Counter(name for rollout in failures for name in lab.patterns[rollout.id])
     if not shown:

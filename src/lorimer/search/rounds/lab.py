@@ -45,8 +45,6 @@ class Lab:
         """If any, the tasks that evidence should come from."""
         self.trials = 1
         self.round = 0
-        self.paid = 0
-        """How many rollouts have called a model."""
         self.seed = Node(bench.seed, fate="kept")
         self.nodes = [self.seed]
         self.admitted = [self.seed]
@@ -80,6 +78,8 @@ class Lab:
             fired = rollout is not tape and rollout.fired
             node.fired += fired
             node.rollouts.setdefault(task, []).append(rollout if fired or not tape else tape)
+        if node.parent and node.fired:
+            node.parent.worn.update(task for task, tape in wanted if tape)
 
     async def prepare(self, children: Iterable[Node], tasks: Sequence[str]) -> None:
         """Give the parents of some children tapes that are fit to judge them on."""
@@ -88,7 +88,7 @@ class Lab:
             worn = [task for task in tasks if task in parent.worn]
             await self.run(parent, self.rng.sample(worn, round(RENEWED * len(worn))), "renew")
             await self.measure(parent, tasks, "baseline")
-            parent.worn.update(tasks)
+            parent.worn.difference_update(tasks)
 
     async def forks(self, child: Node, tapes: Sequence[Rollout]) -> list[int | None]:
         """Where a child would leave each tape, or None where it would not fire. It costs nothing."""
@@ -186,7 +186,6 @@ class Lab:
     async def _run(self, jobs: Sequence[Run]) -> list[Rollout]:
         rollouts: list[Rollout] = await Batch(jobs)
         for rollout in rollouts:
-            self.paid += rollout.fired
             if rollout.reward >= self.pass_at and rollout.task not in self.validation:
                 self._passes.pop(unit := self.by_id[rollout.task].unit, None)
                 self._passes[unit] = rollout

@@ -58,8 +58,8 @@ class Manifests(Judge):
         forks = await lab.forks(trial, passes)
         tasks = sorted({tape.task for tape, fork in zip(passes, forks, strict=True) if fork is not None})
         text = f"{'+'.join(edit.id for edit in trial.edits)} fires on {len(tasks)} tasks that pass now."
-        data = {"before": line.candidate.edit_ids, "after": trial.candidate.edit_ids, "tasks": tasks}
-        lab.note("risks", text, data)
+        passing = {tape.task: line.reward(tape.task) for tape in passes}
+        lab.note("risks", text, {"edits": trial.candidate.edit_ids, "tasks": tasks, "passing": passing})
         return set(tasks)
 
     def _hold(self, lab: Lab, child: Node, trial: Node, at_risk: set[str]) -> None:

@@ -30,7 +30,7 @@ class Move(NamedTuple):
 class FourMoves(Orchestrator):
     """Code lists the moves that can be made, and a model makes two at most. Without one, the measurements choose."""
 
-    steers: ClassVar[type[Population]] = Islands
+    steers: ClassVar[type] = Islands
 
     patience: Count = 3
     _leaders: dict[str, tuple[Node, int]] = field(default_factory=dict, init=False)

@@ -6,14 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
-from itertools import count
 from typing import ClassVar, NamedTuple
 
 from lorimer.errors import InputError
 from lorimer.records import Guidance
 from lorimer.search.rounds.lab import Lab
 from lorimer.search.rounds.nodes import Aim, Node
-from lorimer.search.rounds.program import VALIDATION, Program, Share
+from lorimer.search.rounds.program import VALIDATION, Count, Program, Share
 from lorimer.search.rounds.steps import together
 
 
@@ -64,7 +63,8 @@ class Judge(Part, ABC):
 class Orchestrator(Part, ABC):
     """When to change course."""
 
-    steers: ClassVar[type[Population]] = Population
+    steers: ClassVar[type] = Population
+    """The kind of population that it needs."""
 
     @abstractmethod
     async def steer(self, lab: Lab, population: Population) -> None:
@@ -77,9 +77,9 @@ class Rounds(Program):
     population: Population
     judge: Judge
     orchestrator: Orchestrator | None = None
-    rounds: int | None = None
+    rounds: Count | None = None
     """The most."""
-    patience: int | None = None
+    patience: Count | None = None
     """The most rounds in a row without a new best."""
     protected: tuple[str, ...] = ()
     """Globs of the seed's files that no edit may delete."""
@@ -97,8 +97,9 @@ class Rounds(Program):
 
     async def play(self, lab: Lab) -> None:
         gained = worked = 0
-        for lab.round in range(1, self.rounds + 1) if self.rounds else count(1):
-            best, paid = lab.best(), lab.paid
+        while lab.round != self.rounds:
+            lab.round += 1
+            best = lab.best()
             if children := await self._breed(lab):
                 await self.judge.judge(lab, children)
                 for child in children:
@@ -107,7 +108,7 @@ class Rounds(Program):
                 if self.orchestrator:
                     await self.orchestrator.steer(lab, self.population)
             gained = gained if lab.best() is best else lab.round
-            worked = lab.round if children and lab.paid > paid else worked
+            worked = lab.round if any(child.fired for child in children) else worked
             if self.patience and lab.round - gained >= self.patience:
                 return lab.note("search", f"It ends after {self.patience} rounds without a gain.")
             # Long enough for a curriculum that draws a few tasks a round to have drawn them all.

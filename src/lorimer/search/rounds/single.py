@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count, cycle, islice
+from itertools import cycle, islice
 
 from lorimer.records import Guidance, Json, Rollout
 from lorimer.search.rounds.lab import Lab, prompt
@@ -27,20 +27,25 @@ class SingleAgent(Program):
     async def play(self, lab: Lab) -> None:
         upcoming = cycle(lab.tasks)
         size = min(self.batch, len(lab.tasks))
-        node, messages, idle = lab.seed, list[Json](), 0
+        node, messages, idle, converses = lab.seed, list[Json](), 0, lab.has_model
         shown = await lab.run(node, list(islice(upcoming, size)), "evaluate")
         news = prompt("single-agent", tasks=", ".join(lab.tasks), results=_results(shown))
-        for lab.round in count(1):
+        while idle < _MOST_IDLE:
+            lab.round += 1
             failures = [rollout for rollout in shown if rollout.reward < lab.pass_at]
             advice = prompt("go-on", news=news, name=node.name, left=lab.left())
             guidance = Guidance(proposer="conversation", advice=advice, conversation=tuple(messages))
-            aim = Aim("wrong-result", failures, [rollout.task for rollout in failures], guidance)
+            found = {} if converses else await lab.sort(node, [rollout.task for rollout in failures])
+            pattern = max(found, key=lambda name: len(found[name]), default="wrong-result")
+            aim = Aim(pattern, found.get(pattern, failures), [rollout.task for rollout in shown], guidance)
             child, proposed = await lab.propose(node, aim)
-            paid, said = lab.paid, proposed.said
-            if said is None:
+            converses = proposed.proposer == "conversation"
+            if converses and proposed.said is None:
+                news, idle = f"Your last turn was lost. {proposed.refusal}", idle + 1
+            elif (said := proposed.said) is None:
                 node = await _routine(lab, child)
                 shown = await lab.run(node, list(islice(upcoming, size)), "evaluate")
-                idle = 0 if child else idle + 1
+                idle = 0 if child and child.fired else idle + 1
             else:
                 messages[said["kept"] :] = said["messages"]
                 named = [task for task in dict.fromkeys(said["tasks"]) if task in lab.tasks]
@@ -52,9 +57,8 @@ class SingleAgent(Program):
                     node = next((other for other in lab.nodes if other.name == said["name"]), node)
                 elif said["tool"] == "submit" or child:
                     news += f"\n{await _submit(lab, node)}"
-                idle = 0 if lab.paid > paid else idle + 1
-            if idle >= _MOST_IDLE:
-                return lab.note("search", f"It ends, since {_MOST_IDLE} turns in a row gave nothing to measure.")
+                idle = 0 if child or said["tool"] == "evaluate" else idle + 1
+        lab.note("search", f"It ends, since {_MOST_IDLE} turns in a row gave nothing to measure.")
 
 
 async def _routine(lab: Lab, child: Node | None) -> Node:

@@ -11,7 +11,7 @@ from pydantic import create_model
 
 from lorimer.errors import InputError, nearest
 from lorimer.parsing import validate
-from lorimer.search.rounds.parts import Curriculum, Judge, Orchestrator, Part, Population, Rounds
+from lorimer.search.rounds.parts import Curriculum, Judge, Orchestrator, Population, Rounds
 from lorimer.search.rounds.presets import PARTS, PRESETS
 from lorimer.search.rounds.program import Program
 
@@ -34,12 +34,12 @@ def from_table(table: Mapping[str, Any]) -> Program:
     return replace(preset, **parts, **_checked(type(preset), settings, "[strategy]"))
 
 
-def _part(kind: str, given: Any, present: Any) -> Part | None:
+def _part(kind: str, given: Any, present: Any) -> Any:
     """A name, or a table of settings with a `name` unless they are for the preset's own part."""
     place = f"[strategy.{kind}]"
     settings = dict(given) if isinstance(given, dict) else {"name": given}
     if "name" not in settings and present:
-        return replace(present, **_checked(type(present), settings, place))  # type: ignore[no-any-return]
+        return replace(present, **_checked(type(present), settings, place))
     name = str(settings.pop("name", ""))
     if (kind, name) == ("orchestrator", "none"):
         return None
@@ -51,7 +51,7 @@ def _part(kind: str, given: Any, present: Any) -> Part | None:
         raise InputError(f"{place}: {name!r} cannot be imported ({error}). Install it, or set PYTHONPATH.") from None
     if not (isinstance(found, type) and issubclass(found, _KINDS[kind])):
         raise InputError(f"{place}: {name!r} is not a {kind}. Subclass lorimer.search.rounds.{_KINDS[kind].__name__}.")
-    return found(**_checked(found, settings, place))  # type: ignore[no-any-return]
+    return found(**_checked(found, settings, place))
 
 
 def _checked(kind: type, settings: Mapping[str, Any], place: str) -> dict[str, Any]:
