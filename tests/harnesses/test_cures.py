@@ -40,7 +40,7 @@ def at_first(reply):
 
 
 def continues_a_begun_reply(body):
-    return "echo right > out.txt" if last(body) == "```bash\n" and "\n```" in body["stop"] else "You could use echo."
+    return "echo right > out.txt" if last(body).endswith("```bash\n") and "\n```" in body["stop"] else "You could use echo."
 
 
 def refuted_by_another(body):

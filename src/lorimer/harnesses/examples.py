@@ -1,7 +1,9 @@
 """The cure that turns an agent's own passing rollouts into worked examples."""
 
 import json
+import random
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from lorimer.candidates import File
@@ -15,10 +17,12 @@ BRIEF = (
     "commands that worked with their output, and a brief final answer. Leave out failed commands and explanations."
 )
 
-MOST_EXAMPLES = 6
+MOST_EXAMPLES = 4
 # Examples are paid for in every request.
 MOST_CHARACTERS = 6000
 _MOST_OUTPUT = 200
+_DONE = "Done."
+_WORDS = ("oak", "elm", "fern", "moss", "reed", "ivy", "sage", "pine")
 _NAME = re.compile(r"\w[\w.-]+\w")
 
 
@@ -32,7 +36,9 @@ def write(present: File | None, successes: Sequence[Trace]) -> tuple[File, tuple
     offered = {trace.rollout.id: example for trace in successes if (example := _example(trace))}
     sources: list[int] = []
     while offered and len(chosen) < MOST_EXAMPLES:
-        source = max(offered, key=lambda id: _worth(offered[id], known))
+        # Examples that only report, or only answer, teach the model to end every task in that way.
+        endings = Counter(example["answer"] == _DONE for example in chosen)
+        source = max(offered, key=lambda id: (-endings[offered[id]["answer"] == _DONE], _worth(offered[id], known)))
         example = offered.pop(source)
         is_new = all(example["instruction"] != other["instruction"] for other in chosen)
         if is_new and len(json.dumps([*chosen, example])) <= MOST_CHARACTERS:
@@ -43,26 +49,53 @@ def write(present: File | None, successes: Sequence[Trace]) -> tuple[File, tuple
 
 
 def _example(trace: Trace) -> Json:
+    steps = _steps(trace)
+    answer = trace.rollout.answer.strip()
+    printed = re.compile(rf"(?<!\w){re.escape(answer)}(?!\w)")
+    found = next((index for index, (_, output) in enumerate(steps) if answer and printed.search(output)), None)
+    if found is not None:
+        shown = _stand_in(answer)
+        steps = [(command, printed.sub(lambda _: shown, output)) for command, output in steps[: found + 1]]
+    elif "?" in trace.instruction:  # It would teach the model to answer without looking.
+        return None
+    else:
+        shown = _DONE
+        # A model that does not know when to stop ends with commands that have nothing to do with its task.
+        while steps and set(_NAME.findall(trace.instruction)).isdisjoint(_NAME.findall(steps[-1][0])):
+            steps.pop()
+    example = {
+        "instruction": trace.instruction,
+        "steps": [{"command": command, "output": _shorten(output)} for command, output in steps],
+        "answer": shown,
+    }
+    secrets = [trace.rollout.task, *([answer] if answer and answer != shown else [])]
+    text = "\n".join([trace.instruction, *(part for step in steps for part in step)])
+    quotes = any(re.search(rf"(?<![\w-]){re.escape(secret)}(?![\w-])", text, re.IGNORECASE) for secret in secrets)
+    return example if steps and not quotes else None
+
+
+def _steps(trace: Trace) -> list[tuple[str, str]]:
+    """The model's own commands that succeeded, once each, with their output."""
     said = ""
     steps: dict[str, str] = {}
     for step in trace.tape:
         if step.kind == "model":
             said = json.dumps(step.reply)
         elif step.reply["exit_code"] == 0 and _is_in(step.request["command"], said):
-            steps.setdefault(_tidy(step.request["command"]), _shorten(step.reply["output"]))
-    steps.pop("", None)
-    # A model that does not know when to stop ends with commands that have nothing to do with its task.
-    mentioned = set(_NAME.findall(trace.instruction))
-    while steps and mentioned.isdisjoint(_NAME.findall(next(reversed(steps)))):
-        steps.popitem()
-    example = {
-        "instruction": trace.instruction,
-        "steps": [{"command": command, "output": output} for command, output in steps.items()],
-        # The rollout's own answer may be the task's answer, which no edit may quote.
-        "answer": "Done.",
-    }
-    names_task = re.search(rf"(?<![\w-]){re.escape(trace.rollout.task)}(?![\w-])", json.dumps(example), re.IGNORECASE)
-    return example if steps and not names_task else None
+            steps.setdefault(_tidy(step.request["command"]), step.reply["output"])
+    return [(command, output) for command, output in steps.items() if command]
+
+
+def _stand_in(answer: str) -> str:
+    """Another value of the same shape, since no edit may hold a task's answer."""
+    pick = random.Random(answer)
+
+    def other(part: re.Match[str]) -> str:
+        if part[0].isdigit():
+            return pick.choice([number for number in map(str, range(11, 100)) if number != part[0]])
+        return pick.choice([word for word in _WORDS if word != part[0]])
+
+    return re.sub(r"(?<!\.)\b\w+|\d+", other, answer)
 
 
 def _is_in(command: str, reply: str) -> bool:
@@ -85,7 +118,8 @@ def _shorten(output: str) -> str:
 def _words(example: Json) -> set[str]:
     """The programs and operators that an example shows."""
     commands = "\n".join(step["command"] for step in example["steps"])
-    return {*re.findall(r"(?:^|[|;&(])\s*([a-z]\w*)", commands, re.MULTILINE), *re.findall(r"[<>|]+", commands)}
+    programs = re.findall(r"(?:^|[|;&(])\s*([a-z]\w*)", commands, re.MULTILINE)
+    return {*programs, *re.findall(r"[<>|]+", commands)}
 
 
 def _worth(example: Json, known: set[str]) -> float:

@@ -20,7 +20,8 @@ def has_seed_layout(files: Files) -> bool:
     return {"agent.py", "components.py", "model.py", "place.py", "web.py"} <= files.keys()
 
 
-def model_config(name: str, native_tools: bool, context_window: int | None) -> str:
+def model_config(name: str, native_tools: bool, context_window: int | None, effort: str | None = None) -> str:
     """The text of config/model.toml, which tells an exported harness what the environment tells it in Lorimer."""
     tool_calls = "native" if native_tools else "fenced"
-    return tomli_w.dumps({"model": name, "tool_calls": tool_calls, "context_window": context_window or 0})
+    request = {"request": {"reasoning_effort": effort}} if effort else {}
+    return tomli_w.dumps({"model": name, "tool_calls": tool_calls, "context_window": context_window or 0, **request})

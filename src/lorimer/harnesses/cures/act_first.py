@@ -13,6 +13,8 @@ from web import Json, Refused
 TREATS = ("no-usable-action", "missing-output", "context-overflow")
 ORDER = 20
 
+# Without these words, a small model puts its guess at the answer in the block.
+LEAD_IN = "I will run this shell command:\n"
 OPENING = "```bash\n"
 MOST_FAILURES = 2
 refused = False
@@ -24,7 +26,7 @@ def before_model(agent: Agent, request: Json) -> None:
     if agent.native:
         request["tool_choice"] = "required"
     else:
-        request["messages"].append({"role": "assistant", "content": OPENING})
+        request["messages"].append({"role": "assistant", "content": LEAD_IN + OPENING})
         request["stop"] = ["\n```"]
 
 
