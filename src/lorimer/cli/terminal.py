@@ -52,7 +52,11 @@ class Terminal:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        from lorimer.run.findings import Paused
+
         self._live.stop()
+        if isinstance(error, Paused) and self._json:
+            print(json.dumps({"front": error.front, "run": str(self._progress.folder)}))
         if error and (hint := self._resume_hint()):
             error.add_note(hint)
             if isinstance(error, KeyboardInterrupt):

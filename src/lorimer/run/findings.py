@@ -14,9 +14,17 @@ from lorimer.store import Store
 
 
 class Paused(LorimerError):
-    """The run waits for its user, who asked it to."""
+    """The run waits for its user to pick from its front, as was asked."""
 
     exit_code = 0
+
+    def __init__(self, store: Store) -> None:
+        self.front: list[dict[str, Any]] = _summary(store)["front"]
+        rows = (
+            f"  {p['name']}: {p['accuracy']:.1%}, {p['tokens']:,.0f} tokens, {p['seconds']:.1f} s" for p in self.front
+        )
+        head = "The search is over, and the test tasks are still sealed. Its front, by the search's own noisy scores:"
+        super().__init__("\n".join([head, *rows, "Resume with --pick NAME to have one of them judged."]))
 
 
 def findings(store: Store, verdict: Verdict | None, pass_at: float, units: dict[str, str]) -> dict[str, Any]:
@@ -41,15 +49,6 @@ def findings(store: Store, verdict: Verdict | None, pass_at: float, units: dict[
     k = min(3, *map(len, after.values()))
     found[f"pass_at_{k}"] = fmean(best_of([float(r >= pass_at) for r in trials], k) for trials in after.values())
     return found
-
-
-def pause(store: Store) -> Paused:
-    rows = [
-        f"  {point['name']}: {point['accuracy']:.1%}, {point['tokens']:,.0f} tokens, {point['seconds']:.1f} s"
-        for point in _summary(store)["front"]
-    ]
-    head = "The search is over, and the test tasks are still sealed. Its front, by the search's own noisy scores:"
-    return Paused("\n".join([head, *rows, "Resume with --pick NAME to have one of them judged."]))
 
 
 def _summary(store: Store) -> dict[str, Any]:

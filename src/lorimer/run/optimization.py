@@ -19,7 +19,7 @@ from lorimer.run.conclusion import Verdict
 from lorimer.run.evaluation import fresh_rollouts
 from lorimer.run.events import Notice, Stage
 from lorimer.run.export import Choice, write_best
-from lorimer.run.findings import findings, pause
+from lorimer.run.findings import Paused, findings
 from lorimer.run.options import SearchOptions
 from lorimer.run.plan import Plan, make_plan, pilot_tasks
 from lorimer.run.preflight import prepare_replay, require_life, require_start
@@ -139,7 +139,7 @@ class Optimization:
             bench, self._strategy, jobs=options.jobs, seed=options.seed, objective=options.objective, pick=options.pick
         )
         if options.pick == LATER:
-            raise pause(self._store)
+            raise Paused(self._store)
         return chosen
 
     def _judged(self, choice: Choice, candidate: Candidate, plan: Plan) -> Choice:
