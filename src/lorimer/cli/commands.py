@@ -10,7 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 import lorimer
 from lorimer.cli.terminal import Terminal
-from lorimer.demo import SUITE
+from lorimer.demo import OPTIONS, SUITE
 from lorimer.errors import LorimerError
 from lorimer.run.options import (
     AblateOptions,
@@ -30,8 +30,6 @@ app = App(
     result_action="return_value",
 )
 
-DEMO: dict[str, Any] = {"model": "local:HuggingFaceTB/SmolLM2-360M-Instruct", "max_rollouts": 350}
-
 Flat = Parameter(name="*")
 Out = Annotated[Path | None, Parameter(help="The run's folder. By default a new one under ./runs.")]
 Json = Annotated[bool, Parameter(negative=(), help="Print one JSON object, and nothing else, on standard output.")]
@@ -41,7 +39,7 @@ Json = Annotated[bool, Parameter(negative=(), help="Print one JSON object, and n
 def demo(*, options: Annotated[SearchOptions | None, Flat] = None, out: Out = None, json: Json = False) -> None:
     """Run the main job on a local model, with no key."""
     with Terminal(json) as terminal, TemporaryDirectory() as folder:
-        given = DEMO | _given(options)
+        given = OPTIONS | _given(options)
         terminal.show(lorimer.optimize(lorimer.init(folder), SUITE, **given, **_run(out, terminal)))
 
 

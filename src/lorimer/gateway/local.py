@@ -40,7 +40,7 @@ class LocalServer:
 def serve(source: str, slots: int) -> Iterator[LocalServer]:
     """Serve a .gguf file or a hub repository on loopback, to `slots` requests at a time."""
     if not all(map(importlib.util.find_spec, ("xllamacpp", "gguf", "huggingface_hub"))):
-        raise InputError(f"local:{source} needs Lorimer's extra for local models. Run: pip install 'lorimer[local]'")
+        raise InputError(f"local:{source} needs the `local` extra. In Lorimer's checkout, run: pip install '.[local]'")
     path = _model_file(source)
     key = secrets.token_urlsafe()
     command = [sys.executable, "-P", "-m", __name__]
