@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -135,6 +136,16 @@ class Diagnosis:
     patterns: tuple[str, ...]
     """The likeliest cause first."""
     spent: Usage = field(default_factory=Usage)
+
+
+MOST_PATTERNS = 24
+"""A pattern has to recur to be worth an edit, so a model that names every failure anew is stopped."""
+
+
+def pattern_name(given: str) -> str | None:
+    """A model's name for a pattern in the usual spelling, unless it is no short name at all."""
+    name = re.sub(r"[\s_-]+", "-", given.strip().lower())
+    return name if re.fullmatch(r"[a-z]{2,20}(-[a-z]{1,20}){0,4}", name) else None
 
 
 Fate = Literal["racing", "kept", "discarded"]

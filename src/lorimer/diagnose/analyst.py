@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import re
 import threading
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -14,14 +13,11 @@ from pydantic import BaseModel, Field
 from lorimer.budget import Meter
 from lorimer.diagnose.detectors import MEANINGS, WRONG_RESULT, detect
 from lorimer.diagnose.transcript import characters, transcript, window_of
-from lorimer.records import Trace, Usage
+from lorimer.records import MOST_PATTERNS, Trace, Usage, pattern_name
 
 if TYPE_CHECKING:
     from lorimer.gateway import Gateway
 
-_NAME = re.compile(r"[a-z]{2,20}(-[a-z]{1,20}){0,4}")
-# A pattern has to recur to be worth an edit, so a model that names every failure anew is stopped.
-_MOST_PATTERNS = 24
 _MOST_TOKENS = 8000
 
 
@@ -59,13 +55,12 @@ class Analyst:
         return (self._match(cause.pattern) if cause else WRONG_RESULT,)
 
     def _match(self, given: str) -> str:
-        name = re.sub(r"[\s_-]+", "-", given.strip().lower())
-        if not _NAME.fullmatch(name):
+        if not (name := pattern_name(given)):
             return WRONG_RESULT
         with self._lock:
             if close := difflib.get_close_matches(name, self.known | MEANINGS.keys(), n=1, cutoff=0.9):
                 return close[0]
-            if len(self.known - MEANINGS.keys()) >= _MOST_PATTERNS:
+            if len(self.known - MEANINGS.keys()) >= MOST_PATTERNS:
                 return WRONG_RESULT
             self.known.add(name)
             return name

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ from typing import Any, Literal
 
 from pydantic import PositiveFloat
 
-from lorimer.records import Guidance, Rollout
+from lorimer.records import MOST_PATTERNS, Guidance, Rollout, pattern_name
 from lorimer.search.rounds.draws import softmax
 from lorimer.search.rounds.lab import Lab, prompt
 from lorimer.search.rounds.nodes import Aim, Node
@@ -21,8 +20,6 @@ from lorimer.search.rounds.ratings import form, rate
 from lorimer.search.rounds.steps import together
 
 _SCALES = ("severity", "fixability", "breadth", "risk")
-_NAME = re.compile(r"[a-z]{2,20}(-[a-z]{1,20}){0,4}")
-_MOST_PATTERNS = 24
 
 
 @dataclass
@@ -163,14 +160,13 @@ class PatternBandit(Curriculum):
 async def _extract(lab: Lab, failure: Rollout) -> None:
     """Name the symptom before seeing the known patterns, which would otherwise pull every failure their way."""
     symptom: Any = await lab.ask("extractor", prompt("symptom"), form("Symptom", name=str), [failure])
-    name = re.sub(r"[\s_]+", "-", symptom.name.strip().lower()) if symptom else ""
-    if not _NAME.fullmatch(name):
+    if not (name := symptom and pattern_name(symptom.name)):
         return
     known = sorted({pattern for patterns in lab.patterns.values() for pattern in patterns})
     if not known or name in known:
         lab.patterns[failure.id] = (name,)
         return
-    first = [*known, *[name] * (len(known) < _MOST_PATTERNS)]
+    first = [*known, *[name] * (len(known) < MOST_PATTERNS)]
     text = prompt("match", name=name, symptom=symptom.reason, known=", ".join(known))
     match: Any = await lab.ask("extractor", text, form("Match", pattern=first, also=["none", *known]))
     if match:

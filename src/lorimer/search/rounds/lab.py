@@ -59,11 +59,18 @@ class Lab:
         self._stored = Counter(_essence(r) for r in bench.history() if isinstance(r, Decision | Note))
 
     async def run(self, node: Node, tasks: Sequence[str], purpose: str) -> list[Rollout]:
-        """One fresh rollout of each task, which takes the place of the node's oldest once it has all its trials."""
-        rollouts = await self._run([Run(node.candidate, task, None, self._purpose(purpose)) for task in tasks])
+        """One fresh rollout of each task."""
+        rollouts = await Batch([Run(node.candidate, task, None, self._purpose(purpose)) for task in tasks])
+        self.give(node, rollouts)
+        return rollouts
+
+    def give(self, node: Node, rollouts: Iterable[Rollout]) -> None:
+        """Each takes the place of the node's oldest of its task, once that has all its trials."""
         for rollout in rollouts:
             node.rollouts[rollout.task] = [*node.on([rollout.task]), rollout][-self.trials :]
-        return rollouts
+            if rollout.reward >= self.pass_at and rollout.task in self.tasks:
+                self._passes.pop(unit := self.by_id[rollout.task].unit, None)
+                self._passes[unit] = rollout
 
     async def measure(self, node: Node, tasks: Iterable[str], purpose: str, trials: int | None = None) -> None:
         """Bring a node up to so many trials of each task, each replayed from its parent's, if there is one."""
@@ -72,12 +79,12 @@ class Lab:
             tapes = [*(node.parent.on([task]) if node.parent else ()), *[None] * self.trials]
             wanted += [(task, tape) for tape in tapes[len(node.on([task])) : trials or self.trials]]
         asked = [(task, tape) for task, tape in wanted if not (tape and tape.id in node.quiet)]
-        done = iter(await self._run([Run(node.candidate, *pair, self._purpose(purpose)) for pair in asked]))
-        for task, tape in wanted:
+        done = iter(await Batch([Run(node.candidate, *pair, self._purpose(purpose)) for pair in asked]))
+        for _, tape in wanted:
             rollout = tape if tape and tape.id in node.quiet else next(done)
             fired = rollout is not tape and rollout.fired
             node.fired += fired
-            node.rollouts.setdefault(task, []).append(rollout if fired or not tape else tape)
+            self.give(node, [rollout if fired or not tape else tape])
         if node.parent and node.fired:
             node.parent.worn.update(task for task, tape in wanted if tape)
 
@@ -137,7 +144,8 @@ class Lab:
         await together(self.measure(child, self.validation, "validate") for child in children)
         for child in children:
             child.gain = fmean(self.credit(child).values() or [0.0])
-            self.nodes += [child] * (child not in self.nodes)
+            if child not in self.nodes:
+                self.nodes.append(child)
             self.admitted.append(child)
             if self.validation:
                 child.reason += f"; validation {self.score(child):.0%}"
@@ -182,14 +190,6 @@ class Lab:
     def left(self) -> float:
         """The share of the budget that is left. It differs after a resume, so tell it but never decide by it."""
         return self._bench.left()
-
-    async def _run(self, jobs: Sequence[Run]) -> list[Rollout]:
-        rollouts: list[Rollout] = await Batch(jobs)
-        for rollout in rollouts:
-            if rollout.reward >= self.pass_at and rollout.task not in self.validation:
-                self._passes.pop(unit := self.by_id[rollout.task].unit, None)
-                self._passes[unit] = rollout
-        return rollouts
 
     def _purpose(self, word: str) -> str:
         return f"{word} step={next(self._steps)}"

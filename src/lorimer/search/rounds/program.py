@@ -59,7 +59,7 @@ class Player(Stepper):
         """Choose, and leave every edit with the fate that follows."""
         lab, bench = self._lab, self._bench
         tasks = lab.validation or lab.tasks
-        points = {node: node.point(tasks) for node in lab.admitted}
+        points = {node: node.point(tasks) for node in lab.admitted if node.on(tasks) or node is lab.seed}
         front = [node for node in points if not any(other.dominates(points[node]) for other in points.values())]
         chosen = self._picked(front, tasks)
         fates = {r.edit.id: "racing" for r in bench.history() if isinstance(r, Proposed) and r.edit}
@@ -106,8 +106,7 @@ class Player(Stepper):
         lab.validation = [task for task in tasks if lab.by_id[task].unit in held]
         lab.tasks = [task for task in tasks if lab.by_id[task].unit not in held]
         lab.trials = max(1, min(program.trials, room // (program.sweeps * len(tasks))))
-        for rollout in pilot:
-            lab.seed.rollouts[rollout.task] = [*lab.seed.on([rollout.task]), rollout][: lab.trials]
+        lab.give(lab.seed, pilot)
         words = (
             f"{len(lab.tasks)} tasks to learn from and {len(lab.validation)} for validation, at {lab.trials} trial(s)."
         )

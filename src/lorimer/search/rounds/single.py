@@ -12,6 +12,7 @@ from lorimer.search.rounds.nodes import Aim, Node
 from lorimer.search.rounds.program import Count, Program
 
 _MOST_IDLE = 4
+_MOST_LISTED = 200
 
 
 @dataclass
@@ -29,7 +30,7 @@ class SingleAgent(Program):
         size = min(self.batch, len(lab.tasks))
         node, messages, idle, converses = lab.seed, list[Json](), 0, lab.has_model
         shown = await lab.run(node, list(islice(upcoming, size)), "evaluate")
-        news = prompt("single-agent", tasks=", ".join(lab.tasks), results=_results(shown))
+        news = prompt("single-agent", tasks=", ".join(lab.tasks[:_MOST_LISTED]), results=_results(shown))
         while idle < _MOST_IDLE:
             lab.round += 1
             failures = [rollout for rollout in shown if rollout.reward < lab.pass_at]
@@ -57,7 +58,7 @@ class SingleAgent(Program):
                     node = next((other for other in lab.nodes if other.name == said["name"]), node)
                 elif said["tool"] == "submit" or child:
                     news += f"\n{await _submit(lab, node)}"
-                idle = 0 if child or said["tool"] == "evaluate" else idle + 1
+                idle = 0 if (child and child.fired) or said["tool"] == "evaluate" else idle + 1
         lab.note("search", f"It ends, since {_MOST_IDLE} turns in a row gave nothing to measure.")
 
 
