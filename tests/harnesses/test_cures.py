@@ -40,7 +40,11 @@ def at_first(reply):
 
 
 def continues_a_begun_reply(body):
-    return "echo right > out.txt" if last(body).endswith("```bash\n") and "\n```" in body["stop"] else "You could use echo."
+    return (
+        "echo right > out.txt"
+        if last(body).endswith("```bash\n") and "\n```" in body["stop"]
+        else "You could use echo."
+    )
 
 
 def refuted_by_another(body):
@@ -88,7 +92,7 @@ def no_clipped_output_left():
         path.unlink(missing_ok=True)
 
 
-@pytest.mark.parametrize("name", STATIC)
+@pytest.mark.parametrize("name", sorted(set(STATIC) - {"answer-from-output"}))
 def test_the_seed_fails_without_the_cure_and_passes_with_it(tmp_path, name):
     def attempt(added):
         added = {"config/z.toml": "max_steps = 8", **added}
@@ -97,6 +101,30 @@ def test_the_seed_fails_without_the_cure_and_passes_with_it(tmp_path, name):
     assert attempt({}).file("out.txt") != "right\n"
     ran = attempt(cured(name))
     assert (ran.file("out.txt"), ran.exit_code) == ("right\n", 0)
+
+
+@pytest.mark.parametrize(
+    ("replies", "answer"),
+    [
+        ([bash("wc -l a.txt"), bash("wc -l a.txt")], "2"),
+        ([bash("wc -l a.txt"), "It has 2 lines."], "2"),
+        ([bash("cat a.txt"), 'It is "x y".'], "x y"),
+        ([bash("grep = a.txt"), bash("exit 0"), "7"], "7"),
+    ],
+)
+def test_a_printed_answer_is_lost_without_the_cure(tmp_path, replies, answer):
+    def answered(added):
+        script = in_turn(*replies, bash("true"))
+        added = {"config/z.toml": "max_steps = 2", **added}
+        return run(tmp_path, script, "What of a.txt? Give it alone.", added=added, files={"a.txt": "k=7\nx y\n"}).answer
+
+    assert answered({}) != answer
+    assert answered(cured("answer-from-output")) == answer
+
+
+def test_a_model_that_is_still_looking_is_not_cut_short(tmp_path):
+    script = in_turn(bash("echo 3"), bash("seq 2"), "3, because of the first command.")
+    assert run(tmp_path, script, "How many?", added=cured("answer-from-output")).answer.startswith("3, because")
 
 
 def test_each_cure_is_one_new_file_that_names_known_patterns():

@@ -50,6 +50,14 @@ def test_keeps_only_the_models_own_commands_that_worked():
     assert proposal.sources == (7,)
 
 
+def test_shows_how_to_answer_without_holding_the_answer():
+    steps = said(bash("cat a.txt")), ran("cat a.txt", output="it is the secret answer\n"), said(bash("ls")), ran("ls")
+    (example,) = shown(CURE.propose(seed(), [passed(1, "What does a.txt say?", *steps)]))
+    assert example["steps"] == [{"command": "cat a.txt", "output": f"it is {example['answer']}\n"}]
+    assert "secret" not in json.dumps(example)
+    assert CURE.propose(seed(), [passed(2, "What does a.txt say?", said(bash("ls a.txt")), ran("ls a.txt"))]) is None
+
+
 def test_has_nothing_to_offer_without_a_usable_success():
     quotes_id = passed(1, "Make task-1.txt.", said(bash("touch task-1.txt")), ran("touch task-1.txt"))
     assert CURE.propose(seed(), [quotes_id, passed(2, "Add 2 and 2.", said("4"))]) is None

@@ -6,7 +6,7 @@ from scripted import ScriptedModel, tool_call
 
 import lorimer
 from lorimer.candidates import File
-from lorimer.harnesses import has_seed_layout, seed
+from lorimer.harnesses import has_seed_layout, model_config, seed
 from lorimer.records import Task
 from lorimer.rollout.folder import write_files
 
@@ -62,6 +62,11 @@ def test_commands_do_not_see_the_key(tmp_path):
     ran = run(tmp_path, in_turn(bash("env")), env={"OPENAI_API_KEY": "planted"})
     assert "PATH=" in last(ran.requests[1])
     assert "planted" not in last(ran.requests[1])
+
+
+def test_an_exported_effort_is_sent(tmp_path):
+    ran = run(tmp_path, in_turn(), added={"config/model.toml": model_config("m", True, None, "low")})
+    assert ran.requests[0]["reasoning_effort"] == "low"
 
 
 def test_the_environment_overrides_the_config(tmp_path):
