@@ -239,6 +239,8 @@ class Brief:
     refusals: Sequence[Proposed] = ()
     """The latest proposals that were refused, so that a proposer can avoid their faults."""
     guidance: Guidance = field(default_factory=Guidance)
+    prevalence: Mapping[str, float] = field(default_factory=dict)
+    """The share of the run's fresh rollouts that each pattern was found in."""
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,8 @@ def test_a_cure_that_holds_an_answer_by_chance_is_not_refused():
 
 
 def passes(number):
-    return play(Run(f"echo {number}"), "Done.", instruction=f"Say {number}.", id=number, task=f"p{number}", reward=1.0)
+    name = f"file{number}"
+    return play(Run(f"touch {name}"), "Done.", instruction=f"Make {name}.", id=number, task=f"p{number}", reward=1.0)
 
 
 def test_worked_examples_return_only_with_new_successes_once_the_last_are_judged_and_not_for_ever():
@@ -91,3 +92,13 @@ def test_for_another_layout_a_paid_proposer_ports_the_cure_once():
         assert gate.propose(brief, meter()).exhausted
     assert cure.brief in model.requests[0]["messages"][0]["content"]
     assert (proposed.edit.manifest.change, proposed.spent.calls) == (f"{cure.name}: Asks again.", 1)
+
+
+def test_an_agent_that_breaks_in_several_ways_gets_their_cures_as_one_edit_and_singly_if_that_fails():
+    riddled = replace(BRIEF, pattern="no-usable-action", prevalence={"no-usable-action": 0.4, "out-of-steps": 0.3})
+    gate = editor()
+    together = gate.propose(riddled, meter()).edit
+    assert {"middleware/act_first.py", "middleware/stop_at_output.py"} <= together.changes.keys()
+    assert "act-first" not in drain(gate, replace(riddled, tried=[(together, None)]))
+    assert "act-first" in drain(gate, replace(riddled, tried=[(together, Decision(together.id, "discarded", ""))]))
+    assert "first-aid" not in drain(editor(), replace(riddled, prevalence={"no-usable-action": 0.1, "crashed": 0.1}))

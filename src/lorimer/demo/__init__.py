@@ -11,9 +11,9 @@ OPTIONS: dict[str, Any] = {
     # Each job reads every new prompt for itself, and more of them add little speed on two cores.
     "jobs": 2,
     # A small model seldom stops by itself.
-    "rollout_calls": 5,
+    "rollout_calls": 4,
     "rollout_time": "2m",
     "test_share": 0.3,
     "trials": 1,
-    "max_rollouts": 190,
+    "max_rollouts": 160,
 }

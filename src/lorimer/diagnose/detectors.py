@@ -16,6 +16,7 @@ WRONG_RESULT = "wrong-result"
 
 _FENCED = re.compile(r"```\w+ *\n(.+?)```", re.DOTALL)
 _ATTEMPTED = re.compile(r"```(?:bash|sh|shell)\b|<tool_call>|<function[=_]|<invoke\b")
+_BLOCKS = re.compile(r"```|code (?:block|fence)", re.I)
 _OVERFLOW = re.compile(
     r"context[ _](?:length|window|size)|(?:prompt|input) is too long|exceeds the maximum number of tokens", re.I
 )
@@ -100,7 +101,9 @@ class _Reading:
             return True
         if not self.acted:
             first = self.messages[: self.messages.index(self.turns[0].reply)]
-            could_act = offers_tools(self.trace.tape) or any(m.role == "system" and "```" in m.text for m in first)
+            could_act = offers_tools(self.trace.tape) or any(
+                m.role == "system" and _BLOCKS.search(m.text) for m in first
+            )
             return could_act and any(turn.reply.text and not turn.reply.calls for turn in self.turns)
         last = self.turns[-1]
         return self.rollout.ending == "scored" and last not in self.ran and bool(_ATTEMPTED.search(last.reply.text))

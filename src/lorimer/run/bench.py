@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -39,12 +40,18 @@ class RunBench:
         self._by_id = {task.id: task for task in tasks}
         self._tried: dict[str, tuple[Edit, Decision | None]] = {}
         self._refusals: list[Proposed] = []
+        self._fresh: set[int] = set()
+        self._found: Counter[str] = Counter()
         self._lock = threading.Lock()
         for record in self._store.records:
             self._note(record)
 
     def run(self, candidate: Candidate, task: str, parent: Rollout | None, purpose: str) -> Rollout:
-        return self._runner.run(candidate, self._by_id[task], parent=parent if self._replay else None, purpose=purpose)
+        parent = parent if self._replay else None
+        rollout = self._runner.run(candidate, self._by_id[task], parent=parent, purpose=purpose)
+        with self._lock:
+            self._note(rollout)
+        return rollout
 
     def probe(self, candidate: Candidate, parent: Rollout, purpose: str) -> Note:
         fork = fork_of(self._runner, candidate, self._by_id[parent.task], parent) if self._replay else 0
@@ -60,7 +67,7 @@ class RunBench:
     def diagnose(self, rollout: Rollout) -> Diagnosis:
         meter = Meter(self._budget)
         diagnosis = Diagnosis(rollout.id, self._analyst(self._trace(rollout), meter), meter.usage)
-        self._store.add(diagnosis)
+        self._add(diagnosis)
         return diagnosis
 
     def propose(
@@ -77,8 +84,9 @@ class RunBench:
             guidance = replace(guidance, pages={**guidance.pages, **self._reference})
         with self._lock:
             tried, refusals = list(self._tried.values()), self._refusals[-_REFUSALS_SHOWN:]
+            prevalence = {name: count / len(self._fresh) for name, count in self._found.items()}
         failed, passed = ([self._trace(rollout) for rollout in rollouts] for rollouts in (failures, successes))
-        brief = Brief(candidate, pattern, failed, passed, tried, refusals, guidance)
+        brief = Brief(candidate, pattern, failed, passed, tried, refusals, guidance, prevalence)
         proposed = self._editor.propose(brief, Meter(self._budget))
         self._add(proposed)
         return proposed
@@ -101,13 +109,18 @@ class RunBench:
     def _trace(self, rollout: Rollout) -> Trace:
         return Trace(rollout, self._by_id[rollout.task].instruction, self._store.tape(rollout))
 
-    def _add(self, record: Proposed | Decision | Note) -> None:
+    def _add(self, record: Diagnosis | Proposed | Decision | Note) -> None:
         with self._lock:
             self._store.add(record)
             self._note(record)
 
     def _note(self, record: Record) -> None:
-        if isinstance(record, Decision):
+        if isinstance(record, Rollout):
+            if record.parent is None:
+                self._fresh.add(record.id)
+        elif isinstance(record, Diagnosis):
+            self._found.update(record.patterns if record.rollout in self._fresh else ())
+        elif isinstance(record, Decision):
             self._tried[record.edit] = self._tried[record.edit][0], record
         elif isinstance(record, Proposed) and record.edit:
             self._tried[record.edit.id] = record.edit, None
