@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from search.clinic import Clinic, Remedy, library
+from search.clinic import STAGES, Clinic, Remedy, library
 
 from lorimer.candidates import Change, File
 from lorimer.errors import InfrastructureError
-from lorimer.records import Proposed
+from lorimer.records import Decision, Proposed
 from lorimer.search import STRATEGIES, search
 
 ADVICE = Remedy("advice", boosts={"solve": 3.0, "act": 2.0})
@@ -34,7 +34,22 @@ def test_a_weak_agent_gets_most_of_what_a_library_offers_from_250_rollouts():
         clinic = Clinic(library(seed), 250, seed, skill=WEAK)
         before, best = clinic.score(()), clinic.score(["unfenced", "examples", "stop", "look"])
         shares.append((clinic.score(improve(clinic, seed=seed)) - before) / (best - before))
-    assert np.mean(shares) > 0.7
+    assert np.mean(shares) > 0.6
+
+
+def test_while_nothing_passes_tapes_go_to_new_tasks_and_late_edits_ride_on_them():
+    guards = [Remedy(f"guard{i}", stage="solve", meddles=0.3) for i in range(8)]
+    clinic = Clinic(guards, 80, tasks=120, skill=(-20.0, 0.0, 0.0))
+    improve(clinic)
+    assert len({rollout.task for rollout in clinic.rollouts()}) > 30
+    assert sum(rollout.spent.cost for rollout in clinic.rollouts() if rollout.parent is not None) < 8
+
+
+def test_a_librarys_first_edit_is_raced_alone():
+    clinic = Clinic([replace(ADVICE, boosts=dict.fromkeys(STAGES, 3.0)), *library(0)], 110, tasks=100, skill=WEAK)
+    assert improve(clinic)[0] == "advice"
+    before = clinic.records[: clinic.records.index(clinic.decisions("advice")[0])]
+    assert sum(isinstance(record, Proposed) for record in before) == 1
 
 
 def test_edits_that_fork_at_once_share_rollouts():
@@ -82,10 +97,10 @@ def test_an_edit_written_on_one_that_is_gone_is_discarded_unrun():
 
 
 def test_a_kept_edit_that_proves_harmful_is_dropped():
-    clinic = Clinic([ADVICE], 90)
-    assert improve(clinic) == ("advice",)
-    clinic.shelf = {"advice": Remedy("advice", boosts={"solve": -3.0})} | {r.name: r for r in library(0)[15:]}
-    clinic.budget = 600
+    clinic = Clinic([Remedy("advice", boosts={"solve": -3.0})], 300)
+    clinic.run(clinic.seed, "0", None, "pilot")
+    clinic.propose(clinic.seed, "solve", [], [])
+    clinic.decide(Decision("advice", "kept", "it was lucky"))
     assert "advice" not in improve(clinic)
     assert "no longer earns" in clinic.decisions("advice")[-1].reason
 

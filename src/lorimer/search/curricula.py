@@ -15,7 +15,8 @@ COSTLY = "costly-rollout"
 """The pattern of the dearest rollouts, when the objective is cost."""
 FIRST = 2.0
 """A rate above that of any measuring, and of tapes that are due."""
-CROWD = 16
+HEAD_START = 16
+CROWD = 20
 """Free proposals are gathered until so many edits are racing, since a slate measures them all at once."""
 
 
@@ -32,6 +33,8 @@ class WorthiestPattern:
 
     def offer(self, study: Study) -> Offer | None:
         ledger = study.ledger
+        if self._awaits_first(study):
+            return None
         price = ledger.price("proposal") / ledger.price("fresh") + 5
         hope = self.hope * usual_reach(study.pass_rate) * study.hit_rate
         losses = self.losses(study)
@@ -41,17 +44,17 @@ class WorthiestPattern:
                 losses[edit.pattern] *= 1 - RELIEF * (belief.helps if (belief := study.beliefs.get(edit.id)) else 0.2)
         running = [job.pattern for job in ledger.pending if isinstance(job, Propose)]
         # The first proposal is made early, to learn whether proposals are free.
-        maybe_free = ledger.count["free proposal"] > 0 or not (ledger.count["proposal"] or running)
+        maybe_free = ledger.count["free proposal"] > 0 or not ledger.count["proposal"]
         # Free edits can be made of successes, so new successes are worth one more request.
-        restocked = ledger.count["free proposal"] > 0 and ledger.stock > ledger.stock_at_payment and not running
+        restocked = ledger.count["free proposal"] > 0 and ledger.stock > ledger.stock_when_asked and not running
         offers, situation, stretched = [], ledger.situation, study.stretched
         for pattern, loss in losses.items():
             if ledger.exhausted.get(pattern) == situation:
                 continue
             misses = ledger.misses[pattern]
             rate = hope * loss / (1 + misses / self.patience) / price / (1 + running.count(pattern)) ** 2
-            free = restocked or (ledger.free.get(pattern, maybe_free) and pattern not in running)
-            if free and max(len(racing), misses) < CROWD:
+            free = ledger.free.get(pattern, maybe_free) and pattern not in running and max(len(racing), misses) < CROWD
+            if free or restocked:
                 offers.append(Offer(FIRST + rate, pattern))
             elif not stretched:
                 offers.append(Offer(rate, pattern))
@@ -88,6 +91,15 @@ class WorthiestPattern:
         by_task = survey.failing * survey.share(pattern) * survey.solvable() ** 2
         appeal: Floats = ledger.blame[ledger.patterns[pattern], : survey.size] * survey.weight * by_task[survey.task]
         return appeal
+
+    def _awaits_first(self, study: Study) -> bool:
+        """A library offers its best guess first. That is raced alone for a while, since the rest build on it."""
+        ledger = study.ledger
+        if not ledger.entries:
+            return not ledger.count["proposal"] and any(isinstance(job, Propose) for job in ledger.pending)
+        first = next(iter(ledger.entries.values()))
+        alone = len(ledger.entries) == 1 and first.fate == "racing" and not first.paid and not first.evidence
+        return alone and first.tries[0].sum() < HEAD_START and len(ledger.tapes) < 3 * HEAD_START
 
     def _successes(self, study: Study) -> tuple[Rollout, ...]:
         """Recent passes, one for each group of tasks."""

@@ -118,7 +118,8 @@ class Race:
         # Replays on passing tapes are nearly free, so where they can rule out regressions, they must.
         caution = self.caution / 3 if belief.tapes and not self.slates.suits(study, entry, belief) else self.caution
         clear = belief.chance >= self.keep_at and belief.regret < caution * belief.worth
-        earned = belief.supported and belief.worth > 0 and (final or clear)
+        favoured = belief.trials >= 5 and belief.chance > (0.55 if entry.paid else 0.4)
+        earned = belief.supported and belief.worth > 0 and (clear or (final and favoured))
         # A large enough prize is worth a long shot. The bar for coming back is higher, so that fates do not flicker.
         hope = belief.chance + 30 * (belief.regret + max(belief.worth, 0))
         hopeful = not inert and not final and hope > self.discard_at * (1 if entry.fate == "racing" else 2)

@@ -73,7 +73,7 @@ class Ledger:
         """Proposals by pattern, halved whenever one is kept."""
         self.free: dict[str, bool] = {}
         """Whether a pattern's latest proposal cost nothing."""
-        self.stock_at_payment = 0
+        self.stock_when_asked = 0
         self.exhausted: dict[str, tuple[str, int]] = {}
         self.pending: list[Job] = []
         self.spent: dict[str, float] = defaultdict(float)
@@ -188,8 +188,7 @@ class Ledger:
         self._pay(price, "proposal" if size(proposed.spent) else "free proposal")
         self.misses[proposed.pattern] += 1
         self.free[proposed.pattern] = not size(proposed.spent)
-        if size(proposed.spent):
-            self.stock_at_payment = self.stock
+        self.stock_when_asked = self.stock
         if edit := proposed.edit:
             seen = np.array([task.unit in edit.seen for task in self.tasks])
             rows = [self.row[rollout] for rollout in edit.evidence if rollout in self.row]

@@ -28,7 +28,7 @@ class FreshTapes:
     share: float = 0.25
     """The share of later spending that goes to fresh tapes."""
     depth: float = 1.6
-    """How many rollouts a task that was never tried counts as having had."""
+    """How many rollouts a task that was never tried counts as having had, once passes are common."""
     diagnosis_share: float = 0.2
 
     def diagnosis(self, study: Study) -> Diagnose | None:
@@ -69,7 +69,9 @@ class FreshTapes:
         return Run(self.slates.draw(study, task, {}), ledger.tasks[task].id, None, "tape")
 
     def need(self, study: Study, trials: Floats) -> Floats:
-        """A task that has failed once comes before a new one: it takes a second look to know a task's pattern."""
-        survey, new = study.survey, study.ledger.tries[0] == 0
-        need: Floats = (0.05 + survey.failing * survey.solvable() ** 2) / (0.5 + trials + self.depth * new)
+        """It takes a second look to know a task's pattern. While passes are rare, finding some comes first."""
+        survey, reward = study.survey, study.ledger.reward
+        depth = self.depth * min(max(reward.sum() / (len(reward) + 2) / 0.2 - 1, 0), 1)
+        new = study.ledger.tries[0] == 0
+        need: Floats = (0.05 + survey.failing * survey.solvable() ** 2) / (0.5 + trials + depth * new)
         return need

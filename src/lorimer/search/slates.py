@@ -10,6 +10,9 @@ from lorimer.search.assess import Belief
 from lorimer.search.ledger import Entry
 from lorimer.search.study import Study
 
+WEAK = 0.22
+"""The pass rate below which edits are tried in company, wherever they fork."""
+
 
 @dataclass(frozen=True)
 class Slates:
@@ -20,6 +23,9 @@ class Slates:
 
     def suits(self, study: Study, entry: Entry, belief: Belief) -> bool:
         """Whether an edit forks at once, or so often and so dearly that sharing rollouts beats replaying them."""
+        # A weak agent's failures have several faults each, so a replay that mends one of them shows nothing.
+        if study.pass_rate < WEAK and not entry.evidence:
+            return True
         price = study.ledger.price
         return bool(entry.forks) and (entry.early or (belief.firing > 0.55 and price("fork") > 0.9 * price("fresh")))
 

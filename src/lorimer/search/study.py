@@ -18,7 +18,7 @@ from lorimer.stats.effects import RELIEF, Floats
 USUAL_RATES = np.array([0.24, 0.1, 0.08, 0.08, 0.08, 0.08, 0.1, 0.24])
 UPHEAVAL = 0.07
 """A change in mean reward after which every discarded edit is looked at again."""
-HELPS, HARMS, CLASHES = 0.35, 0.1, 0.08
+HELPS, HARMS, CLASHES = 0.35, 0.1, 0.13
 """Before any evidence: the chance that an edit helps, that one that helps also harms, and that two early ones clash."""
 
 
@@ -178,7 +178,7 @@ class Study:
             shift[2] = np.log1p(-belief.harm)
             if kept:
                 shift[1:] *= -1
-                shift[0] = 1.5 * np.log1p(-0.9 * belief.helped)
+                shift[0] = 2.5 * np.log1p(-0.9 * belief.helped)
             else:
                 shift[0] = 0.5 * np.log1p(-0.9 * belief.helped)
         shift[0, entry.seen] = (-2.0 if belief else 0.0) if kept else -20.0
