@@ -1,6 +1,7 @@
 # Each target installs what it needs: uv, bubblewrap and the pinned packages.
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
+HARNESSES := $(addprefix src/lorimer/harnesses/,seed cures other_seeds)
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: demo test lint install bubblewrap pins
@@ -15,8 +16,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	MYPYPATH=src/lorimer/harnesses/seed $(BIN)/mypy --config-file= --strict --explicit-package-bases \
-		src/lorimer/harnesses/seed src/lorimer/harnesses/cures/*.py src/lorimer/harnesses/other_seeds/*.py
+	MYPYPATH=$(subst $() ,:,$(HARNESSES)) $(BIN)/mypy --config-file= --strict --explicit-package-bases $(HARNESSES) src/lorimer/harnesses/other_seeds/*.py
 	$(BIN)/lint-imports
 
 install: bubblewrap .venv/installed
