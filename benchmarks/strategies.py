@@ -83,7 +83,7 @@ def risks(*, seeds: int = 10) -> None:
 
 
 @app.command
-def real(strategy: str, *, model: str = "HuggingFaceTB/SmolLM2-360M-Instruct", rollouts: int = 40) -> None:
+def real(strategy: str, *, size: str = "360M", window: int | None = None, rollouts: int = 40) -> None:
     """One short run on a local model and twelve demo tasks. It shows that each role works, and proves no gain."""
     tasks = list({task.unit: task for task in read_suite(SUITE)}.values())[:12]
     # So short a run has no time for three rounds of waiting.
@@ -100,9 +100,8 @@ def real(strategy: str, *, model: str = "HuggingFaceTB/SmolLM2-360M-Instruct", r
 
     with TemporaryDirectory() as folder:
         options = {"max_rollouts": rollouts, "rollout_calls": 3, "trials": 1, "test_share": 0.45, "jobs": 2}
-        result = lorimer.optimize(
-            lorimer.init(folder), tasks, model=f"local:{model}", strategy=chosen, out=None, on_event=show, **options
-        )
+        options |= {"model": f"local:HuggingFaceTB/SmolLM2-{size}-Instruct", "context_window": window}
+        result = lorimer.optimize(lorimer.init(folder), tasks, strategy=chosen, out=None, on_event=show, **options)
     print(result.verdict.sentence(), result.spent, result.findings, sep="\n")
 
 

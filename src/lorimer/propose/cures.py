@@ -100,7 +100,7 @@ class Cures:
 
     def _fates(self, name: str, brief: Brief) -> list[Fate | None]:
         return [
-            decision and decision.fate
+            decision.fate if decision else None
             for edit, decision in brief.tried
             if edit.proposer == self.name and edit.manifest.change.startswith(f"{name}: ")
         ]

@@ -1,6 +1,11 @@
 """What every strategy owes its user."""
 
+import os
+import re
+import subprocess
+import sys
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import pytest
 
@@ -89,6 +94,22 @@ def test_a_killed_run_resumes_to_the_same_records_and_pays_for_nothing_twice(str
     assert course("killed", (15, 31, 47)) == course("whole", ())
 
 
+def test_the_course_of_a_search_does_not_depend_on_the_process():
+    """Otherwise a resumed one would ask for other jobs than those that it has paid for."""
+    script = """if True:
+        from tests.search.rounds.ward import *
+        for strategy in "ahe", "gsme", "activesaddler", "milo", "single-agent":
+            ward = Ward(*[edit(early=True)] * 8, rest=cure, well=4, cough=4, limp=4, itch=4, flaky=8)
+            ward.optimize(strategy, max_rollouts=450)
+            print([(r.purpose, r.task, r.edits) for r in ward.rollouts()])"""
+    paths = os.pathsep.join(sys.path)
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", script], env={"PYTHONPATH": paths, "PYTHONHASHSEED": seed})
+        for seed in "12"
+    )
+    assert first.splitlines() == second.splitlines()
+
+
 def test_more_budget_goes_on_from_where_the_search_stopped(project):
     ward = Ward(*[edit(early=True)] * 12, rest=cure, cough=6)
     assert not ward.optimize("ahe", max_rollouts=20, out="run").candidate.edits
@@ -165,6 +186,18 @@ def test_lorimer_toml_changes_a_preset_and_can_name_a_part_of_ones_own(project):
 def test_a_wrong_table_is_an_input_error_with_the_fix(table, message):
     with pytest.raises(InputError, match=message):
         from_table(table)
+
+
+def test_the_examples_in_the_guide_work(project):
+    guide = (Path(__file__).parents[3] / "docs/strategies.md").read_text()
+    (project / "lorimer.toml").write_text(re.search(r"(?s)```toml\n(.*?)```", guide)[1])
+    assert strategy_named(from_file(SearchOptions).strategy).population.mutators == ("repair", "trim")
+    made = {}
+    for code in re.findall(r"(?s)```python\n(.*?)```", guide):
+        exec(code, made)
+    ward = Ward(edit(fixes=["cough"], breaks=["well"]), edit(fixes=["cough"]), well=6, cough=14)
+    result = ward.optimize(replace(made["mix"], judge=made["NoRegressions"](), rounds=1))
+    assert result.candidate.edit_ids == ("e2",)
 
 
 def test_a_misspelt_strategy_names_the_nearest():
