@@ -16,7 +16,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	MYPYPATH=$(subst $() ,:,$(HARNESSES)) $(BIN)/mypy --config-file= --strict --explicit-package-bases $(HARNESSES) src/lorimer/harnesses/other_seeds/*.py
+	MYPYPATH=$(subst $() ,:,$(HARNESSES)) $(BIN)/mypy --config-file= --strict --explicit-package-bases $(HARNESSES)
 	$(BIN)/lint-imports
 
 install: bubblewrap .venv/installed

@@ -13,7 +13,9 @@ OPTIONS: dict[str, Any] = {
     # A small model seldom stops by itself.
     "rollout_calls": 4,
     "rollout_time": "2m",
+    # This model's own rewrites take half a minute each, and are mostly nonsense.
+    "proposer": ["cures"],
     "test_share": 0.3,
     "trials": 1,
-    "max_rollouts": 160,
+    "max_rollouts": 150,
 }

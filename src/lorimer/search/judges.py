@@ -117,7 +117,7 @@ class Race:
             return ("discarded", f"it no longer earns its place, {after}") if doubted else None
         # Replays on passing tapes are nearly free, so where they can rule out regressions, they must.
         caution = self.caution / 3 if belief.tapes and not self.slates.suits(study, entry, belief) else self.caution
-        clear = belief.chance >= self.keep_at and belief.regret < caution * belief.worth
+        clear = belief.trials >= 3 and belief.chance >= self.keep_at and belief.regret < caution * belief.worth
         favoured = belief.trials >= 5 and belief.chance > (0.55 if entry.paid else 0.4)
         earned = belief.supported and belief.worth > 0 and (clear or (final and favoured))
         # A large enough prize is worth a long shot. The bar for coming back is higher, so that fates do not flicker.
