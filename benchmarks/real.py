@@ -38,7 +38,7 @@ from lorimer.stats.paired import interval
 from lorimer.store import FolderStore, Store
 from lorimer.tasks import read_suite
 
-JOBS = 8
+JOBS = 2
 PROMPTS = ("prompt/00-role.md", "prompt/fenced/commands.md")
 CHECK_CODE = """python3 - <<'END'
 import os, re, signal
@@ -46,9 +46,12 @@ signal.alarm(10)
 answer = open(os.environ["LORIMER_ANSWER"]).read()
 code = (re.findall(r"```(?:python|py)?\\n(.*?)```", answer, re.S) or [answer])[0]
 scope = {{"__name__": "solution"}}
-for source in {prompt!r}, code, {test!r}:
-    exec(source, scope)
-scope["check"](scope[{entry_point!r}])
+try:
+    for source in {prompt!r}, code, {test!r}:
+        exec(source, scope)
+    scope["check"](scope[{entry_point!r}])
+except SystemExit:
+    raise SystemExit("The code exited before its tests ended.")
 END"""
 
 
@@ -72,6 +75,7 @@ def with_lorimer(tasks: list[Task], args: argparse.Namespace, name: str, **optio
         model=args.model,
         max_tokens=args.tokens,
         test_share=0,
+        jobs=JOBS,
         rollout_calls=args.calls,
         seed=args.seed,
         out=args.out / f"{name}-run",
@@ -129,7 +133,8 @@ def with_gepa(tasks: list[Task], args: argparse.Namespace, name: str) -> dict[st
 def sealed_rollouts(name: str, tasks: list[Task], args: argparse.Namespace) -> list[lorimer.Rollout]:
     run = args.out / f"{name}-sealed"
     if not run.exists():
-        lorimer.eval(args.out / name, tasks, model=args.model, trials=args.trials, rollout_calls=args.calls, out=run)
+        options = {"model": args.model, "trials": args.trials, "rollout_calls": args.calls, "jobs": JOBS}
+        lorimer.eval(args.out / name, tasks, out=run, **options)
     return sorted(FolderStore(run, exclusive=False).rollouts(), key=lambda rollout: rollout.task)
 
 

@@ -115,3 +115,11 @@ def test_a_check_that_breaks_on_a_test_task_does_not_cost_the_verdict(project):
         improve = {"proposer_command": "echo careful > hint", "max_rollouts": 70, "trials": 1}
         verdict = lorimer.optimize(write_echo_harness("h"), tasks, **improve, **using(model)).verdict
     assert (verdict.verdict, verdict.test_tasks) == ("better", 12)
+
+
+def test_a_cap_on_rollouts_also_bounds_paid_proposals_that_never_fire():
+    briefs = []
+    given = parts(briefs, good=False)
+    deaf = Agent(lambda candidate, task, call: call([[], task.instruction]), given["agent"].model)
+    optimize(given | {"agent": deaf}, out=None, max_rollouts=60, test_share=0)
+    assert 0 < len(briefs) < 100

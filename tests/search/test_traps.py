@@ -1,8 +1,11 @@
 """A placebo that forks gains nothing under each trap of replay, where the naive rule credits it."""
 
+from dataclasses import replace
+
 import numpy as np
 from search.clinic import Clinic, Remedy
 
+from lorimer.records import Rollout, Usage
 from lorimer.search import STRATEGIES, search
 from lorimer.search.ledger import Ledger
 from lorimer.search.objectives import OBJECTIVES
@@ -88,3 +91,20 @@ def test_an_unlucky_pool_is_measured_again_and_credits_no_placebo():
         believed += [belief.effect for belief in studied(clinic).beliefs.values()]
     assert np.mean(naive) > 0.2
     assert abs(np.mean(believed)) < 0.03
+
+
+def test_replaying_mostly_long_failures_credits_no_placebo_with_a_saving():
+    naive, believed = [], []
+    for seed in range(6):
+        clinic = Clinic([placebo("placebo")], 1000, seed, **COINS)
+        tapes = seed_tapes(clinic, 2)
+        child = clinic.seed.plus(clinic.propose(clinic.seed, "finish", [], []).edit)
+        chosen = [tape for tape in tapes if not tape.reward] + [tape for tape in tapes if tape.reward][:12]
+        naive.append(np.mean([clinic.run(child, tape.task, tape, "replay").reward - tape.reward for tape in chosen]))
+        clinic.records = [
+            replace(record, afresh=Usage(cost=2 - record.reward)) if isinstance(record, Rollout) else record
+            for record in clinic.records
+        ]
+        believed.append(studied(clinic).beliefs["placebo"].saving)
+    assert np.mean(naive) > 0.2
+    assert abs(np.mean(believed)) < 0.06

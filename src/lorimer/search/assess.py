@@ -119,8 +119,13 @@ def _saving(ledger: Ledger, survey: Survey, entry: Entry, rows: Ints) -> tuple[f
     if not count:
         return 0.0, 0.2
     change = (before - after)[known] / before[known].mean()
-    mean = float(change.mean())
-    noise = (float(((change - mean) ** 2).sum()) + 0.05) / count**2
+    # Tapes are drawn by result, and failures are often the long ones. So each kind counts by its share of all.
+    passes = (survey.reward >= ledger.pass_at).astype(np.intp)
+    kinds = passes[np.array([row for row, _ in entry.replays], np.intp)]
+    shares, counts = np.bincount(passes, minlength=2) / len(passes), np.bincount(kinds, minlength=2)
+    weight = np.concatenate([np.ones(len(rows)), shares[kinds] * len(kinds) / counts[kinds]])[known] / count
+    mean = float(weight @ change)
+    noise = float(weight**2 @ (change - mean) ** 2) + 0.05 / count**2 + 0.04 * max(1 - float(weight.sum()), 0) ** 2
     trust = 0.04 / (0.04 + noise)
     return -math.log(max(1 - mean, 0.05)) * trust, (noise * trust) ** 0.5
 

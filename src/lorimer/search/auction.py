@@ -13,6 +13,8 @@ from lorimer.search.study import Study
 
 
 class Auction:
+    needs_every_job = False
+
     def __init__(self, bench: Bench, strategy: Strategy, objective: Objective, seed: int) -> None:
         self._bench, self._strategy = bench, strategy
         self._ledger = Ledger(bench.seed, bench.tasks, bench.pass_at)
@@ -34,6 +36,8 @@ class Auction:
         self._ledger.pending.remove(job)
         if result:
             self._study.tell(result, self._bench.price(result))
+        else:
+            self._ledger.priced_out = True
 
     def close(self) -> Candidate:
         self._settle(final=True)

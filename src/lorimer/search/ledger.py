@@ -75,6 +75,8 @@ class Ledger:
         """Whether a pattern's latest proposal cost nothing."""
         self.stock_when_asked = 0
         self.exhausted: dict[str, tuple[str, int]] = {}
+        self.priced_out = False
+        """Whether the budget has refused a job."""
         self.pending: list[Job] = []
         self.spent: dict[str, float] = defaultdict(float)
         self.count: Counter[str] = Counter()

@@ -10,7 +10,7 @@ from lorimer.candidates import Candidate
 from lorimer.errors import OverBudget
 from lorimer.search.auction import Auction
 from lorimer.search.bench import Bench
-from lorimer.search.jobs import Done, Job
+from lorimer.search.jobs import Done, Job, Run
 from lorimer.search.objectives import OBJECTIVES
 from lorimer.search.rounds.program import Player, Program
 from lorimer.search.strategies import Strategy
@@ -21,6 +21,9 @@ Result = tuple[Job, Done | BaseException]
 
 class Searcher(Protocol):
     """A strategy at work, which has read the bench's history."""
+
+    needs_every_job: bool
+    """If not, it goes on measuring when the budget can pay for rollouts but no longer for a proposal."""
 
     def advance(self) -> None:
         """Draw the conclusions of what has been told."""
@@ -67,7 +70,7 @@ def search(
         job, result = results.get()
         running -= 1
         if isinstance(result, OverBudget):
-            affordable = False
+            affordable &= not (searcher.needs_every_job or isinstance(job, Run))
             searcher.tell(job, None)
         elif isinstance(result, BaseException):
             raise result

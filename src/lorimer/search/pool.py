@@ -53,7 +53,9 @@ class FreshTapes:
             return Offer(math.inf, "")
         taken = ledger.count["for tape"] + ledger.count["for pilot"] + 0.3 * ledger.count["for slate"] + running
         # Free proposals and replays count a little too, so that a search of nothing else still comes to an end.
-        effort = ledger.spent["all"] / price + 0.2 * ledger.count["free proposal"] + 0.02 * ledger.count["unfired"]
+        # So do paid proposals under a cap on rollouts, which puts no price on them.
+        paid = max(ledger.spent["all"] / price, 4 * ledger.count["proposal"])
+        effort = paid + 0.2 * ledger.count["free proposal"] + 0.02 * ledger.count["unfired"]
         if tapes < opening or taken < opening + self.share * (effort - opening):
             return Offer(1.0, "")
         # With nothing else to do, more tapes may still show failures that no proposer has been asked about.

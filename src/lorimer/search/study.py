@@ -106,7 +106,7 @@ class Study:
         """Whether what is left is better spent on settling edits than on finding more."""
         ledger = self.ledger
         reserve = max(0.03 * ledger.total, min(12 * ledger.price("fresh"), 0.25 * ledger.total))
-        return ledger.left < reserve + ledger.price("proposal")
+        return ledger.priced_out or ledger.left < reserve + ledger.price("proposal")
 
     @property
     def stretched(self) -> bool:

@@ -21,20 +21,23 @@ REJECTED = re.compile(
     r"|No such file or directory|(?:Is|Not) a directory|Permission denied|^(?:sed|[gm]?awk|find):",
     re.IGNORECASE | re.MULTILINE,
 )
-saved = ""
+# Not mktemp: a replay would be told the taped name, while its rebuilt sandbox held another.
+SAVED = '"${TMPDIR:-/tmp}/start-over-$(pwd | cksum | cut -d " " -f 1)"'
 inputs: list[str] = []
 outputs: list[str] = []
 restarts = 0
 
 
 def start(agent: Agent) -> None:
-    global saved
-    saved = place.shell("mktemp -d").output.strip()
+    global restarts
+    if place.shell(f"rm -rf {SAVED}; mkdir -m 700 {SAVED}").exit_code:
+        restarts = 2  # With nowhere to keep the inputs, it must never start over.
+        return
     for path in dict.fromkeys(re.findall(r"[\w./-]*\w\w\.[a-z]\w*", agent.instruction)):
         name = shlex.quote(path)
         if place.shell(f"test -e {name}").exit_code:
             outputs.append(name)
-        elif place.shell(f"cp -p -- {name} {saved}/{len(inputs)}").exit_code == 0:
+        elif place.shell(f"cp -p -- {name} {SAVED}/{len(inputs)}").exit_code == 0:
             inputs.append(name)
 
 
@@ -44,7 +47,7 @@ def after_step(agent: Agent, turn: Turn) -> None:
         return
     restarts += 1
     for number, name in enumerate(inputs):
-        place.shell(f"cp -p -- {saved}/{number} {name}")
+        place.shell(f"cp -p -- {SAVED}/{number} {name}")
     place.shell(f"rm -f -- {' '.join(outputs)}")
     del agent.messages[agent.task_index + 1 :]
     agent.history.clear()
@@ -56,5 +59,5 @@ def _rejected(agent: Agent) -> bool:
 
 
 def _unfinished(agent: Agent) -> bool:
-    test = "-e" if re.search(r"\bempty files?\b", agent.instruction) else "-s"
+    test = "-e" if "empty" in agent.instruction else "-s"
     return agent.answer is not None and any(place.shell(f"test {test} {name}").exit_code for name in outputs)

@@ -45,6 +45,8 @@ class Program(ABC):
 
 
 class Player(Stepper):
+    needs_every_job = True
+
     def __init__(self, bench: Bench, program: Program, seed: int, pick: str | None) -> None:
         self._bench, self._pick, self._lab = bench, pick, Lab(bench, seed)
         history = list(bench.history())
