@@ -217,6 +217,8 @@ class Guidance:
     advice: str = ""
     pages: Mapping[str, str] = field(default_factory=dict)
     """More evidence, by path."""
+    tasks: tuple[str, ...] = ()
+    """Those whose rollouts the advice and pages tell of. Like the brief's own, they can never credit the edit."""
     raw: bool = False
     """Whether the evidence also holds each rollout uncut, as one file per message."""
     reference: bool = False

@@ -103,17 +103,18 @@ class Editor:
         shown = {trace.rollout.id: trace.rollout.task for trace in (*brief.failures, *brief.successes)}
         if proposal.sources is not None:
             shown = {rollout: shown[rollout] for rollout in proposal.sources if rollout in shown}
+        read = {*shown.values(), *(brief.guidance.tasks if proposal.sources is None else ())}
         content = _content(changes)
         refusal = self._repeat(content) or fault_in_files(changes, harness, self._may_edit)
         for path in changes.keys() & brief.guidance.protected:
             if not ((after := changes[path].after) and after.data.strip()):
                 refusal = f"{path} may be changed, but neither deleted nor emptied."
-        # A cure that read no rollout was written before the suite, so a match could only be chance.
-        if not refusal and (shown or name != Cures.name):
-            refusal = self._quotes.fault(changes, harness, set(shown.values()))
+        # A cure that read no rollout cannot have copied from one, so a match could only be chance.
+        if not refusal and (read or name != Cures.name):
+            refusal = self._quotes.fault(changes, harness, read)
         if refusal:
             return refusal
-        seen = frozenset(self._units.get(task, task) for task in shown.values())
+        seen = frozenset(self._units.get(task, task) for task in read)
         edit = Edit("", changes, proposal.manifest, name, brief.pattern, tuple(shown), seen)
         if error := self._loads(brief.candidate.plus(edit)):
             return f"It does not load: {error}"

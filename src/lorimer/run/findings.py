@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any
 
 from lorimer.errors import LorimerError
 from lorimer.records import Note
 from lorimer.run.conclusion import Verdict
-from lorimer.stats.paired import best_of
+from lorimer.stats.paired import best_of, plain_z
 from lorimer.store import Store
 
 
@@ -32,20 +32,17 @@ def findings(store: Store, verdict: Verdict | None, pass_at: float, units: dict[
     found = _summary(store)
     if not found or not verdict or not verdict.test_tasks:
         return found
+    if found["search_gain"] > 0:
+        found["retention"] = verdict.gain / found["search_gain"]
+    if verdict.cut_short:  # It leaves out some of the stored pairs.
+        return found
     rewards: dict[str, dict[str, list[float]]] = {"before": defaultdict(list), "after": defaultdict(list)}
     for rollout in store.rollouts():
         for side, by_task in rewards.items():
             if rollout.purpose.startswith(f"verdict look={verdict.look} side={side} "):
                 by_task[rollout.task].append(rollout.reward)
     before, after = rewards.values()
-    changes = defaultdict(list)
-    for task in before.keys() & after.keys():
-        changes[units[task]].append(fmean(after[task]) - fmean(before[task]))
-    gains = [fmean(each) for each in changes.values()]
-    if len(gains) > 1 and stdev(gains):
-        found["sealed_z"] = fmean(gains) * len(gains) ** 0.5 / stdev(gains)
-    if found["search_gain"] > 0:
-        found["retention"] = verdict.gain / found["search_gain"]
+    found["sealed_z"] = plain_z((units[task], fmean(after[task]) - fmean(before[task])) for task in after)
     k = min(3, *map(len, after.values()))
     found[f"pass_at_{k}"] = fmean(best_of([float(r >= pass_at) for r in trials], k) for trials in after.values())
     return found

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from math import comb
 from typing import NamedTuple
 
@@ -46,6 +47,15 @@ def interval(differences: ArrayLike, error: float = error_rate(), span: float = 
     mean = values.mean(axis=-1)
     half = half_width(values.var(axis=-1) * units, units, error, span)
     return Interval(mean, np.maximum(mean - half, -span), np.minimum(mean + half, span))
+
+
+def plain_z(changes: Iterable[tuple[str, float]]) -> float:
+    """The paired z that papers report, from each task's unit and change. No verdict rests on it."""
+    units = defaultdict(list)
+    for unit, change in changes:
+        units[unit].append(change)
+    means = np.array([np.mean(each) for each in units.values()])
+    return float(means.mean() * len(means) ** 0.5 / max(means.std(ddof=1), 1e-3)) if len(means) > 1 else 0.0
 
 
 def best_of(rewards: Sequence[float], attempts: float) -> float:

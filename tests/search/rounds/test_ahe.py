@@ -30,6 +30,14 @@ def test_edits_that_fork_at_once_share_a_run_and_are_told_apart_by_their_manifes
     assert {rollout.edits for rollout in ward.rollouts("measure")} == {("e1", "e2"), ("e2",)}
 
 
+def test_an_edit_that_rode_on_an_undone_edits_gain_does_not_stand():
+    wrong, lucky = (Manifest(fixes=(f"{name}-1",)) for name in ("limp", "cough"))
+    ward = Ward(edit(early=True, fixes=["cough"], manifest=wrong), edit(early=True, manifest=lucky))
+    ward.optimize(ONCE)
+    assert [ward.decision(name).fate for name in ("e1", "e2")] == ["discarded"] * 2
+    assert "rest of its round" in ward.decision("e2").reason
+
+
 def test_predictions_are_scored_beside_chance():
     manifest = Manifest(fixes=("cough-0", "limp-0"), risks=("well-0",))
     ward = Ward(edit(fixes=["cough"], breaks=["well"], manifest=manifest), well=4, cough=10, limp=6)

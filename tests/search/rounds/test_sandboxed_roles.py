@@ -32,14 +32,17 @@ def test_the_debugger_reads_messages_as_files_and_its_reports_are_layered_for_th
         report = {"step": "1", "reason": last["content"].replace("\n", " "), "better": "rest", "mechanism": "a hook"}
         return tool_call("shell", command=f"echo '{json.dumps(report)}' > answer.json")
 
-    ward = Ward(edit(), cough=6)
+    ward = Ward(lorimer.Proposal({"note": "Rest."}), cough=6)
     with ScriptedModel(debugger) as model:
-        ward.optimize(replace(AHE, curriculum=EveryTask(reports=1), rounds=1, trials=1), **advising(model))
+        ward.optimize(replace(AHE, curriculum=EveryTask(reports=16), rounds=1, trials=1), **advising(model))
     guidance = ward.briefs[0].guidance
     assert "reports/1.md" in guidance.advice
     assert "scored, reward 0" in guidance.advice
     assert ward.briefs[0].failures[0].rollout.task in guidance.pages["reports/1.md"]
     assert "mechanism: a hook" in guidance.pages["reports/1.md"]
+    # Two are its evidence, and a quarter of the other four has a report too. The rest can still credit the edit.
+    assert len(guidance.tasks) == len(guidance.pages) == 3
+    assert ward.proposals()[0].edit.seen == set(guidance.tasks)
 
 
 def test_the_explorer_reads_the_reference_once_and_its_skills_get_no_protection(project):

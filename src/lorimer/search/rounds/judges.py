@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import ClassVar
 
 from pydantic import NonNegativeFloat
@@ -17,6 +17,7 @@ from lorimer.search.rounds.nodes import Node, Point
 from lorimer.search.rounds.parts import Judge
 from lorimer.search.rounds.program import Count
 from lorimer.search.rounds.steps import together
+from lorimer.stats.paired import plain_z
 
 INERT = "it never fired"
 
@@ -42,7 +43,8 @@ class Gates(Judge):
                 continue
             await lab.measure(child, lab.tasks, "confirm")
             credit = lab.credit(child)
-            child.gain, z = fmean(credit.values()), _paired_z(lab, credit)
+            child.gain = fmean(credit.values())
+            z = plain_z((lab.by_id[task].unit, change) for task, change in credit.items())
             child.reason = f"{100 * child.gain:+.1f} points, z = {z:.2f}" if child.fired else INERT
             if child.fired and z >= self.z:
                 await lab.admit([child])
@@ -61,14 +63,6 @@ class Gates(Judge):
         await lab.measure(child, tasks, "screen", trials=1)
         rates = [(lab.trials * parent.reward(task) + 0.25) / (lab.trials + 0.5) for task in tasks]
         return sum(child.changes(tasks).values()) / math.sqrt(sum(rate * (1 - rate) for rate in rates))
-
-
-def _paired_z(lab: Lab, credit: dict[str, float]) -> float:
-    units = defaultdict(list)
-    for task, change in credit.items():
-        units[lab.by_id[task].unit].append(change)
-    changes = [fmean(each) for each in units.values()]
-    return fmean(changes) * math.sqrt(len(changes)) / max(stdev(changes), 1e-3) if len(changes) > 1 else 0.0
 
 
 @dataclass

@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from lorimer.records import Decision, Fate, Json, Note, Proposed, Question, Rollout
 from lorimer.search.bench import Bench
 from lorimer.search.jobs import Commission, Consult, Diagnose, Probe, Run
+from lorimer.search.ledger import UNEXPLAINED
 from lorimer.search.rounds.nodes import Aim, Node
 from lorimer.search.rounds.steps import Batch, together
 
@@ -105,7 +106,7 @@ class Lab:
 
     async def diagnose(self, failures: Iterable[Rollout]) -> None:
         for found in await Batch([Diagnose(rollout) for rollout in failures if rollout.id not in self.patterns]):
-            self.patterns[found.rollout] = found.patterns or ("unexplained",)
+            self.patterns[found.rollout] = found.patterns or (UNEXPLAINED,)
 
     async def sort(self, node: Node, tasks: Sequence[str]) -> dict[str, list[Rollout]]:
         """One failure of each task that a node fails, by pattern."""

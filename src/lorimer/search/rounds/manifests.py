@@ -45,6 +45,10 @@ class Manifests(Judge):
         if not kept:
             return line
         await lab.measure(kept, lab.tasks, "measure")
+        if kept is not trial and sum(lab.credit(kept).values()) <= 0:
+            for child in standing:
+                lab.decide(child, "discarded", "it gained nothing once the rest of its round was undone")
+            return line
         if kept not in standing:
             kept.reason = "it joins the edits of a round that stood"
             for child in standing:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from lorimer.candidates import Candidate, Conflict, Edit
 from lorimer.records import Fate, Guidance, Rollout
+from lorimer.search.ledger import size
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class Node:
     def point(self, tasks: Iterable[str]) -> Point:
         """Where an agent counts no tokens, its cost or its calls stand in."""
         rollouts = self.on(tasks)
-        each = ((r.reward, r.afresh.tokens or r.afresh.cost or r.afresh.calls, r.seconds) for r in rollouts)
+        each = ((r.reward, r.afresh.tokens or size(r.afresh), r.seconds) for r in rollouts)
         return Point(*map(fmean, zip(*each, strict=True))) if rollouts else Point(0.0, 0.0, 0.0)
 
     def likeness(self, other: Node, tasks: Iterable[str]) -> float:

@@ -43,25 +43,34 @@ class EveryTask(Curriculum):
         # The largest of u^(1/weight) is a weighted draw without replacement.
         drawn = sorted(found, key=lambda pattern: -(lab.rng.random() ** (1 / len(found[pattern]))))
         shown = [(pattern, _evidence(lab, found[pattern])) for pattern in islice(cycle(drawn), self.edits)]
-        reports = await self._debug(lab, parent, [r.task for _, failures in shown for r in failures]) if shown else {}
+        evidence = [rollout.task for _, failures in shown for rollout in failures]
+        others = _others(lab, parent, evidence) if shown and self.reports and lab.has_model else []
+        reports = await self._debug(lab, parent, [*evidence, *others])
         aims = []
         for pattern, failures in shown:
             tasks = [rollout.task for rollout in found[pattern]]
-            aims.append(Aim(pattern, failures, tasks, _layers(lab, parent, tasks, reports) if reports else Guidance()))
+            read = {task: reports[task] for task in (*(r.task for r in failures), *others) if task in reports}
+            aims.append(Aim(pattern, failures, tasks, _layers(lab, parent, tasks, read) if read else Guidance()))
         if self.explore and lab.has_model:
             self.explore = False
             guidance = Guidance(proposer=lab.proposers[-1], advice=prompt("explorer"), reference=True)
             aims.append(Aim("missing-skills", (), [r.task for r in lab.failures(parent, lab.tasks)], guidance))
         return aims
 
-    async def _debug(self, lab: Lab, parent: Node, first: Sequence[str]) -> dict[str, Report]:
-        """Reports on the evidence, then on other failures, then on passes. Tapes that have one are not read again."""
-        keys = {task: tuple(rollout.id for rollout in parent.on([task])) for task in lab.tasks}
-        order = dict.fromkeys([*first, *sorted(lab.tasks, key=parent.reward)])
-        new = [task for task in order if keys[task] not in self._reports][: min(self.reports, len(keys) // 3 + 1)]
+    async def _debug(self, lab: Lab, parent: Node, tasks: Sequence[str]) -> dict[str, Report]:
+        """Reports on the first of the tasks. Tapes that have one are not read again."""
+        keys = {task: tuple(r.id for r in parent.on([task])) for task in list(dict.fromkeys(tasks))[: self.reports]}
+        new = [task for task in keys if keys[task] not in self._reports]
         asked = (lab.ask("debugger", prompt("debugger"), Report, parent.on([task]), explore=True) for task in new)
         self._reports.update(zip([keys[task] for task in new], await together(asked), strict=True))
-        return {task: report for task in order if (report := self._reports.get(keys[task]))}
+        return {task: report for task in keys if (report := self._reports[keys[task]])}
+
+
+def _others(lab: Lab, parent: Node, evidence: Sequence[str]) -> list[str]:
+    """A quarter of the other failing tasks and of the passing ones, so that most can still credit an edit."""
+    failing = [task for task in lab.tasks if task not in evidence and lab.failures(parent, [task])]
+    passing = [task for task in lab.tasks if not lab.failures(parent, [task])]
+    return [task for tasks in (failing, passing) for task in lab.rng.sample(tasks, len(tasks) // 4)]
 
 
 def _layers(lab: Lab, parent: Node, tasks: Sequence[str], reports: Mapping[str, Report]) -> Guidance:
@@ -73,7 +82,7 @@ def _layers(lab: Lab, parent: Node, tasks: Sequence[str], reports: Mapping[str, 
         lines.append(f"- reports/{number}.md, task {task}, reward {parent.reward(task):.2f}: {report.reason[:200]}")
     passing = [task for task in lab.tasks if not lab.failures(parent, [task])]
     advice = prompt("manifest", failing=", ".join(tasks), passing=", ".join(passing), overview="\n".join(lines))
-    return Guidance(advice=advice, pages=pages, raw=True)
+    return Guidance(advice=advice, pages=pages, tasks=tuple(reports), raw=True)
 
 
 @dataclass
