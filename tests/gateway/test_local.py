@@ -29,7 +29,7 @@ def test_a_broken_file_is_an_input_error(tmp_path):
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "xllamacpp", None)
-    with pytest.raises(InputError, match=r"lorimer\[local\]"), serve(SMALLEST, 1):
+    with pytest.raises(InputError, match=r"pip install '\.\[local\]'"), serve(SMALLEST, 1):
         pass
 
 

@@ -123,3 +123,21 @@ def test_a_cap_on_rollouts_also_bounds_paid_proposals_that_never_fire():
     deaf = Agent(lambda candidate, task, call: call([[], task.instruction]), given["agent"].model)
     optimize(given | {"agent": deaf}, out=None, max_rollouts=60, test_share=0)
     assert 0 < len(briefs) < 100
+
+
+def test_a_harness_that_proves_worse_is_not_handed_over(project):
+    """The edit solves the search tasks, and breaks the test tasks that the seed solves."""
+    tasks = [Task(f"task-{i}", split="test" if i < 15 else "search") for i in range(45)]
+    agent = Agent(
+        lambda candidate, task, call: call([task.split, "trick" in candidate.files]),
+        lambda request: Reply(float((request[0] == "search") == request[1]), Usage(10)),
+    )
+    result = lorimer.optimize(
+        agent,
+        tasks,
+        proposer=lambda brief: None if brief.tried else Proposal({"trick": "on"}),
+        max_rollouts=200,
+        jobs=1,
+    )
+    assert (result.verdict.verdict, "trick" in result.diff) == ("worse", True)
+    assert list(result.best.iterdir()) == list(lorimer.export(result.run, "shipped").iterdir()) == []

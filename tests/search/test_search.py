@@ -7,7 +7,7 @@ import pytest
 from search.clinic import STAGES, Clinic, Remedy, library
 
 from lorimer.candidates import Change, File
-from lorimer.errors import InfrastructureError
+from lorimer.errors import InfrastructureError, OverBudget
 from lorimer.records import Decision, Proposed
 from lorimer.search import STRATEGIES, search
 
@@ -176,3 +176,16 @@ def test_errors_other_than_the_budget_propagate(jobs):
 
     with pytest.raises(InfrastructureError):
         improve(Broken([], 100), jobs=jobs)
+
+
+def test_measuring_goes_on_when_the_budget_refuses_a_proposal():
+    class Dear(Clinic):
+        def propose(self, *brief):
+            if self._offered:
+                self.refused_after = len(self.rollouts())
+                raise OverBudget("A proposal costs too much.")
+            return super().propose(*brief)
+
+    clinic = Dear([replace(ADVICE, paid=True)], 400, 3, skill=WEAK)
+    assert improve(clinic) == ("advice",)
+    assert len(clinic.rollouts()) > clinic.refused_after + 8

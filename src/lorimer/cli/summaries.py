@@ -86,7 +86,8 @@ def _result(result: Result) -> list[str]:
             f"Replay served {replayed.calls:,} model calls, {replayed.share:.0%} of all; "
             f"{replayed.drifted} rebuilt commands drifted."
         )
-    return lines + ([f"Harness: {result.best}"] if result.best else [])
+    worse = " (the seed, without the edits below)" * bool(result.verdict and result.verdict.verdict == "worse")
+    return lines + ([f"Harness: {result.best}{worse}"] if result.best else [])
 
 
 def _verdict(verdict: Verdict) -> list[str]:

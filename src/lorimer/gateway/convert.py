@@ -100,7 +100,7 @@ def _tensors(shard: Path) -> Iterator[tuple[str, Weights]]:
     data = np.memmap(shard, np.uint8, "r", offset=8 + length)
     for name, entry in header.items():
         raw = np.asarray(data[slice(*entry["data_offsets"])])
-        yield name, gguf.dequantize(raw, Kind[entry["dtype"]]).reshape(entry["shape"])
+        yield name, gguf.dequantize(raw, Kind.__members__[entry["dtype"]]).reshape(entry["shape"])
 
 
 def _json(folder: Path, name: str) -> Json:

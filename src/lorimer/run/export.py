@@ -34,10 +34,9 @@ class Choice:
         return seed.plus(*(edits[name] for name in self.edits))
 
     def files(self, seed: Candidate, store: Store) -> Files:
-        return {
-            **self.candidate(seed, store).files,
-            **({"config/model.toml": File.of(self.model)} if self.model else {}),
-        }
+        """What is handed over, which is never a harness that proved worse than the seed."""
+        handed = seed if self.verdict and self.verdict.verdict == "worse" else self.candidate(seed, store)
+        return {**handed.files, **({"config/model.toml": File.of(self.model)} if self.model else {})}
 
 
 def write_new(files: Files, folder: Path) -> Path:

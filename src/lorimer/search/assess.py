@@ -193,7 +193,7 @@ class _Replays:
         usual = np.bincount(self._stratum, survey.weight * survey.usual, 3) + 1 - self._failing
         usual /= np.bincount(self._stratum, survey.weight, 3) + 1
         helped = effects.chance_of_help(self._relevance, mass @ self._solvable / total)
-        reward = effects.replay_reward(np.array([0.0, 0.0, 1.0]), usual, helped, self._on_failures)
+        reward = effects.replay_reward(np.array([0.0, 0.0, 1.0]), usual.astype(np.float64), helped, self._on_failures)
         effect: Floats = ((reward - reward[0, 0]) * self._firing_on(np.arange(3))) @ total
         return effect
 

@@ -76,11 +76,11 @@ class Survey:
 
     def _shares(self, patterns: Sequence[int]) -> Floats:
         tasks, blame = len(self.failing), self._ledger.blame[:, : self.size]
-        blamed = np.array([np.bincount(self.task, self.weight * blame[pattern], tasks) for pattern in patterns])
+        blamed = np.array([np.bincount(self.task, self.weight * blame[p], tasks) for p in patterns], np.float64)
         return effects.pattern_shares(blamed.reshape(-1, tasks), self.diagnosed)
 
     def _tally(self, task: Ints, reward: Floats, weight: Floats, factors: Floats) -> Tally:
         tasks = len(self._ledger.tasks)
-        trials = np.bincount(task, weight, tasks) + 1e-9
+        trials = np.bincount(task, weight, tasks).astype(np.float64) + 1e-9
         scales = ((np.bincount(task, weight * factor, tasks) + 1e-9) / trials for factor in factors[1:])
         return Tally(trials, np.bincount(task, weight * reward, tasks).astype(float), *scales)

@@ -56,14 +56,15 @@ def usual_reach(pass_rate: float) -> float:
 
 @lru_cache(maxsize=256)
 def prior(broad: float, harms: float, pass_rate: float) -> Floats:
-    """At even odds that an edit helps, from the chances that a helper is not confined to its pattern, and harms."""
+    """At even odds that an edit helps, from the chances that one that does helps beyond its pattern, and harms."""
     usual = usual_reach(pass_rate)
     narrow = np.exp(-(np.log(AIMED[1:4] / usual) ** 2) / 0.8)
     wide = np.exp(-(np.log(AIMED[4:] / min(0.7 * usual, 0.25)) ** 2) / 2)
     reach = np.concatenate([[1], (1 - broad) * narrow / narrow.sum(), broad * wide / wide.sum()])
     harmful = np.array([harms + (1 - harms) * 0.3, *[harms] * (len(AIMED) - 1)])
     harm = np.stack([1 - harmful, 0.75 * harmful, 0.25 * harmful], axis=1)
-    return (reach[:, None] * harm / 2)[:, :, None, None]
+    chances: Floats = reach[:, None] * harm / 2
+    return chances[:, :, None, None]
 
 
 def at_odds(even: Floats, odds: float) -> Floats:
@@ -97,7 +98,8 @@ def pattern_shares(blamed: Floats, diagnosed: Floats) -> Floats:
 
 def chance_of_help(share: Floats, solvable: Floats) -> Floats:
     """By hypothesis and task, given the share of each task's failures that show the edit's pattern."""
-    return (STRAY[:, None] + (AIMED - STRAY)[:, None] * share) * solvable
+    chance: Floats = (STRAY[:, None] + (AIMED - STRAY)[:, None] * share) * solvable
+    return chance
 
 
 def fresh_likelihood(rates: Floats, tally: Tally, helped: Floats) -> tuple[Floats, Floats]:

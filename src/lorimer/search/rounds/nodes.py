@@ -96,7 +96,8 @@ class Node:
         """Where an agent counts no tokens, its cost or its calls stand in."""
         rollouts = self.on(tasks)
         each = ((r.reward, r.afresh.tokens or size(r.afresh), r.seconds) for r in rollouts)
-        return Point(*map(fmean, zip(*each, strict=True))) if rollouts else Point(0.0, 0.0, 0.0)
+        accuracy, tokens, seconds = map(fmean, zip(*each, strict=True)) if rollouts else (0.0, 0.0, 0.0)
+        return Point(accuracy, tokens, round(seconds, 1))  # Or the machine's jitter would decide who dominates.
 
     def likeness(self, other: Node, tasks: Iterable[str]) -> float:
         """One less the mean distance between their rewards, on the tasks that both have run."""
