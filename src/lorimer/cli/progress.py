@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from lorimer.budget import Budget
@@ -31,7 +32,9 @@ class Progress:
             case Notice():
                 return self._new([event.text])
             case Plan():
-                return [_plan(event), *self._new(list(event.warnings))]
+                # The pilot changes a warning's numbers a little, which is no reason to repeat it.
+                said = {re.sub(r"\d+", "", warning) for warning in self._said}
+                return [_plan(event), *self._new([w for w in event.warnings if re.sub(r"\d+", "", w) not in said])]
             case Rollout():
                 self._finished += 1
             case Proposed(edit=edit) if edit:
