@@ -15,7 +15,7 @@ import numpy as np
 from scipy import stats
 
 from lorimer.run.comparison import MAX_TRIALS
-from lorimer.stats.paired import Floats, Interval, error_rate, interval
+from lorimer.stats.paired import Floats, Interval, error_rate, gain_interval
 from lorimer.stats.power import provable_gain
 from lorimer.stats.sequential import error_after, futile
 
@@ -97,7 +97,7 @@ def continued(first: Interval, second: Interval, stops: Floats) -> Interval:
 def two_looks(test: Test, trials: int) -> tuple[Interval, Interval]:
     """The first look, and the result for a user who looks again whenever that is not `better`."""
     first, second = (
-        interval(test.measure(trials), error_rate(look), pairs=test.pairs * trials * look) for look in (1, 2)
+        gain_interval(test.measure(trials), error_rate(look), pairs=test.pairs * trials * look) for look in (1, 2)
     )
     return first, continued(first, second, first.low > 0)
 
@@ -105,10 +105,10 @@ def two_looks(test: Test, trials: int) -> tuple[Interval, Interval]:
 def sequential(test: Test) -> Interval:
     """A comparison without replay, under the stopping rule of `lorimer.run.comparison`."""
     rounds = np.array([test.measure(1) for _ in range(MAX_TRIALS)])
-    result = interval(rounds.mean(axis=0), error_after(MAX_TRIALS, MAX_TRIALS), pairs=test.pairs * MAX_TRIALS)
+    result = gain_interval(rounds.mean(axis=0), error_after(MAX_TRIALS, MAX_TRIALS), pairs=test.pairs * MAX_TRIALS)
     for trials in range(MAX_TRIALS - 1, 0, -1):
         differences = rounds[:trials].mean(axis=0)
-        look = interval(differences, error_after(trials, MAX_TRIALS), pairs=test.pairs * trials)
+        look = gain_interval(differences, error_after(trials, MAX_TRIALS), pairs=test.pairs * trials)
         variance = differences.var(axis=-1, ddof=1)
         noise = rounds[:trials].var(axis=0, ddof=1).mean(axis=-1) / trials if trials > 1 else variance
         hopeless = futile(abs(look.mean), variance, noise, rounds.shape[-1], trials / MAX_TRIALS)
@@ -142,7 +142,9 @@ def powers(differences: Floats, pairs: float) -> tuple[float, ...]:
     n, mean = differences.shape[-1], differences.mean(axis=-1)
     squares = ((differences - mean[:, None]) ** 2).sum(axis=-1)
     reference, plain = (mean > stats.t.ppf(0.975, n - 1) * np.sqrt((squares + k) / (n * (n - 1))) for k in (1, 0))
-    return tuple(float(np.mean(better)) for better in (interval(differences, pairs=pairs).low > 0, reference, plain))
+    return tuple(
+        float(np.mean(better)) for better in (gain_interval(differences, pairs=pairs).low > 0, reference, plain)
+    )
 
 
 Gains = Callable[[np.random.Generator, Shape, float], Floats]
@@ -161,7 +163,7 @@ def worst_case(rng: np.random.Generator, units: int, pairs: float, gains: Gains)
     def rates_at(breaks: float) -> tuple[float, ...]:
         broken = rng.random((VERDICTS, units)) < breaks / (units + breaks)
         looks = [np.where(broken, -1.0, gains(rng, (VERDICTS, units), breaks / units)) for _ in range(2)]
-        first, second = (interval(looks[n - 1], error_rate(n), pairs=pairs * n).low > 0 for n in (1, 2))
+        first, second = (gain_interval(looks[n - 1], error_rate(n), pairs=pairs * n).low > 0 for n in (1, 2))
         return first.mean(), (first | second).mean(), powers(looks[0], pairs)[1]
 
     # The highest of many estimates is too high, so the share that gave it is measured again.

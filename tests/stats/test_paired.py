@@ -76,10 +76,20 @@ def test_a_loss_of_the_margin_is_rarely_ruled_out(units):
 
 @quick
 @given(differences)
-def test_the_bound_on_losses_changes_no_proof_of_a_gain_or_a_loss(values):
+def test_the_exact_bounds_change_no_proof_of_a_gain_or_a_loss(values):
     bounded, plain = gain_interval(values), interval(values)
-    assert (bounded.low > 0, bounded.high) == (plain.low > 0, plain.high)
-    assert -1 <= bounded.low <= plain.low
+    assert (bounded.low > 0, bounded.high < 0) == (plain.low > 0, plain.high < 0)
+    assert -1 <= bounded.low <= plain.low <= plain.high <= bounded.high <= 1
+
+
+@pytest.mark.parametrize("units", [10, 30, 100])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_interval_covers_any_share_of_tasks_that_flip_with_no_noise(units, sign):
+    """The exact rate, over the number of flips in the sample."""
+    flipped = np.arange(units + 1)
+    _, low, high = gain_interval(sign * (np.arange(units) < flipped[:, None]))
+    for share in np.linspace(0.001, 0.999, 999):
+        assert binom.pmf(flipped, units, share) @ ((low <= sign * share) & (sign * share <= high)) >= 0.93
 
 
 @quick

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from lorimer.run.table import Both, Table
-from lorimer.stats.paired import Floats, Interval, best_of, interval, unseen_loss
+from lorimer.stats.paired import Floats, Interval, best_of, interval, unseen_share
 from lorimer.stats.power import trials_needed, units_needed
 
 Objective = Literal["accuracy", "cost"]
@@ -155,7 +155,7 @@ def _with_what_would_settle(verdict: Verdict, table: Table, objective: Objective
     if units is None:
         return verdict
     more_tasks = round(max(0, units - verdict.units) * verdict.test_tasks / verdict.units)
-    if noise is None or not more_tasks or (to_margin and unseen_loss(0, verdict.units, error) > distance):
+    if noise is None or not more_tasks or (to_margin and unseen_share(0, verdict.units, error) > distance):
         return replace(verdict, more_tasks=more_tasks)
     trials = trials_needed(distance, variance, noise, verdict.units, verdict.trials, error)
     return replace(verdict, more_tasks=more_tasks, more_trials=trials and trials - verdict.trials)

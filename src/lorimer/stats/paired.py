@@ -63,24 +63,28 @@ def interval(differences: ArrayLike, error: float = error_rate(), span: float = 
     return Interval(mean, np.maximum(mean - reach(above), -span), np.minimum(mean + reach(below), span))
 
 
-def unseen_loss(breaks: ArrayLike, units: ArrayLike, error: float) -> Floats:
-    """How far the share of all tasks that break may exceed the sample's: Clopper and Pearson's one-sided bound."""
+def unseen_share(flips: ArrayLike, units: ArrayLike, error: float) -> Floats:
+    """How far the share of all tasks that flip may exceed the sample's: Clopper and Pearson's one-sided bound."""
     from scipy.special import betaincinv
 
     n = np.asarray(units, dtype=float)
-    seen = np.minimum(breaks, n - 1)
+    seen = np.minimum(flips, n - 1)
     return np.asarray(betaincinv(seen + 1, n - seen, 1 - 2 * error) - seen / n)
 
 
 def gain_interval(differences: ArrayLike, error: float = error_rate(), *, pairs: float = 1) -> Interval:
-    """The `interval` of a gain in reward, with a lower end that also bounds a loss that is made of a few breaks.
+    """The `interval` of a gain in reward, with ends that also bound a loss of a few breaks, and a gain of a few fixes.
 
-    A sample with too few of them understates both the loss and its spread. No proof of a gain or a loss changes.
+    A sample with too few of them understates both the change and its spread. No proof of a gain or a loss changes.
     """
     values = np.asarray(differences, dtype=float)
     mean, low, high = interval(values, error, pairs=pairs)
-    exact = mean - unseen_loss((np.minimum(values, 0) ** 2).sum(axis=-1), values.shape[-1], error)
-    return Interval(mean, np.where(low > 0, low, np.clip(exact, -1, low)), high)
+    flips = values - np.median(values, axis=-1, keepdims=True).round()  # Where most tasks flip, the rest are the few.
+    breaks, fixes = ((np.maximum(side, 0) ** 2).sum(axis=-1) for side in (-flips, flips))
+    lowest = np.clip(mean - unseen_share(breaks, values.shape[-1], error), -1, low)
+    highest = np.clip(mean + unseen_share(fixes, values.shape[-1], error), high, 1)
+    low, high = np.where((low > 0) == (lowest > 0), lowest, low), np.where((high < 0) == (highest < 0), highest, high)
+    return Interval(mean, low, high)
 
 
 def plain_z(changes: Iterable[tuple[str, float]]) -> float:

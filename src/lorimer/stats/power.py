@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lorimer.stats.paired import Floats, error_rate, half_width, unseen_loss
+from lorimer.stats.paired import Floats, error_rate, half_width, unseen_share
 
 _Z_POWER = 0.8416  # The normal quantile of 80% power.
 _LUMPINESS = 0.7  # An edit mostly fixes some tasks outright and leaves the rest, which would be 1. An even lift is 0.
@@ -30,7 +30,7 @@ def provable_gain(units: ArrayLike, noise: ArrayLike, error: float = error_rate(
 
 def units_needed(distance: float, variance: float, error: float, *, to_margin: bool = False) -> int | None:
     """How many units would show a mean this far from zero, or from the margin. None if no practical suite would."""
-    least = unseen_loss(0, _SIZES, error) if to_margin else 0
+    least = unseen_share(0, _SIZES, error) if to_margin else 0
     enough = _SIZES[np.maximum(detectable(variance, _SIZES, error), least) <= distance]
     return int(enough[0]) if enough.size else None
 

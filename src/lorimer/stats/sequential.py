@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lorimer.stats.paired import error_rate, half_width, unseen_loss
+from lorimer.stats.paired import error_rate, half_width, unseen_share
 
 _EARLY_ERROR = 0.01
 """What the early looks share on each side. With the last look's 2.5%, coverage stays at 93% or more."""
@@ -27,5 +27,5 @@ def futile(
     removable = np.minimum(noise, variance) * (1 - done)
     needed = half_width((np.asarray(variance) - removable) * (units - 1), units, error_rate())
     if to_margin:
-        needed = np.maximum(needed, unseen_loss(0, units, error_rate()))
+        needed = np.maximum(needed, unseen_share(0, units, error_rate()))
     return np.asarray(np.asarray(lead) + _Z_FUTILE * np.sqrt(removable / units) < needed)
