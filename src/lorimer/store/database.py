@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import gc
 import itertools
 import os
 import sqlite3
@@ -13,7 +14,7 @@ from typing import TypeVar, get_args
 
 from lorimer.errors import InputError, RunError, Stopped
 from lorimer.records import Record, Rollout
-from lorimer.store.encoding import decode, decode_entry, encode, encode_entry
+from lorimer.store.encoding import decode, decode_all, decode_entry, encode, encode_entry
 from lorimer.store.journal import Entry, Journal, Journaled
 from lorimer.store.memory import Store
 from lorimer.store.reel import Reel
@@ -41,6 +42,18 @@ def is_run(folder: Path) -> bool:
     return (folder / DATABASE).is_file()
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Records hold no cycles, and looking for some as they pile up would take as long as reading them."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 class FolderStore(Store):
     folder: Path
 
@@ -65,8 +78,7 @@ class FolderStore(Store):
                     self._read_journals(database)
                 elif not version:
                     raise InputError(f"{folder}: this run has not begun. Wait for it, or remove it and start anew.")
-                for kind, value in database.execute("SELECT kind, value FROM records ORDER BY position"):
-                    self._remember(decode(_RECORDS[kind], value))
+                self._read_records(database)
             self._stack = stack.pop_all()
         self._ids = itertools.count(max(self._rollouts, default=0) + 1)
 
@@ -103,6 +115,17 @@ class FolderStore(Store):
         mode = "mode=rwc" if exclusive else "immutable=1" if sealed else "mode=ro"
         address = f"{(self.folder / DATABASE).absolute().as_uri()}?{mode}"
         return sqlite3.connect(address, uri=True, check_same_thread=False)
+
+    def _read_records(self, database: sqlite3.Connection) -> None:
+        found = database.execute("SELECT kind, value FROM records ORDER BY position")
+        with _uncollected():
+            while rows := found.fetchmany(256):
+                decoded = {
+                    name: iter(decode_all(_RECORDS[name], [value for kind, value in rows if kind == name]))
+                    for name in {kind for kind, _ in rows}
+                }
+                for kind, _ in rows:
+                    self._remember(next(decoded[kind]))
 
     def _read_journals(self, database: sqlite3.Connection) -> None:
         journals: dict[int, Journal] = {}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, TypeVar
 
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 def encode(kind: type[T], value: T) -> bytes:
     """Refuses what could not be read back, since one such value would keep the whole run from opening."""
-    data = _adapter(kind).dump_json((value,), warnings=False)[1:-1]
+    data = _adapter(kind).dump_json([value], warnings=False)[1:-1]
     try:
         decode(kind, data)
     except ValidationError as failure:
@@ -29,14 +29,18 @@ def encode(kind: type[T], value: T) -> bytes:
 
 
 def decode(kind: type[T], data: bytes) -> T:
-    value: T = _adapter(kind).validate_json(b"[%s]" % data)[0]
-    return value
+    return decode_all(kind, [data])[0]
+
+
+def decode_all(kind: type[T], data: Iterable[bytes]) -> list[T]:
+    values: list[T] = _adapter(kind).validate_json(b"[%s]" % b",".join(data))
+    return values
 
 
 def _adapt(kind: Any) -> TypeAdapter[Any]:
-    # Pydantic takes a config only for a type that cannot have its own, hence the tuple.
+    # Pydantic takes a config only for a type that cannot have its own, hence the list.
     config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
-    return TypeAdapter(tuple[kind], config=config)
+    return TypeAdapter(list[kind], config=config)
 
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(_adapt)
