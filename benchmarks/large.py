@@ -2,11 +2,9 @@
 
 python benchmarks/large.py eval --rollouts 10000 100000
 python benchmarks/large.py optimize --rollouts 10000 100000
-python benchmarks/large.py optimize --rollouts 10000 100000 --repeat 1000
 python benchmarks/large.py tapes
 
-Each run has 10,000 tasks, is stopped just short of its end, and is resumed in a new process. With --repeat, only so
-many rollouts are searched, and copies of that history make up the rest. That measures `resume` alone, in little time.
+Each run has 10,000 tasks, is stopped just short of its end, and is resumed in a new process.
 """
 
 from __future__ import annotations
@@ -21,16 +19,15 @@ import sys
 import time
 import tracemalloc
 from collections.abc import Callable
-from contextlib import closing, suppress
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import lorimer
-from lorimer import Agent, Brief, Candidate, Finding, Outcome, Proposal, Reply, Rollout, Task, Usage
-from lorimer.records import Decision, Diagnosis, Proposed, Record, Step
-from lorimer.store import FolderStore, Reel
+from lorimer import Agent, Brief, Candidate, Finding, Outcome, Proposal, Reply, Rollout, Task, Trace, Usage
+from lorimer.records import Step
+from lorimer.store import Reel
 
 TASKS = 10_000
 PATTERNS = "gives-up", "wrong-file", "no-check", "bad-format", "loops"
@@ -42,7 +39,7 @@ class Enough(BaseException):
 
 
 def parts() -> dict[str, Any]:
-    """Two calls to a rollout, and a kilobyte of feedback. Edits fork at the first call, and one in ten helps."""
+    """Two calls to a rollout, and a kilobyte of feedback. Edits fork at once, and one in ten helps one pattern."""
     dice = random.Random()
 
     def run(candidate: Candidate, task: Task, call: Callable[[Any], Any]) -> Outcome:
@@ -50,25 +47,28 @@ def parts() -> dict[str, Any]:
         messages = [{"role": "system", "content": " ".join(rules)}, {"role": "user", "content": task.instruction}]
         roll = call({"messages": messages})
         call({"messages": [*messages, {"role": "assistant", "content": str(roll)}]})
-        chance = min(0.4 + 0.03 * sum(rule.startswith("good") for rule in rules), 0.8)
+        chance = 0.9 - 0.6 * 0.4 ** sum(rule.startswith(task.tags[0]) for rule in rules)
         return Outcome(float(roll < chance), f"{roll} ".ljust(FEEDBACK, "."), f"The answer is {roll}.")
 
-    def proposer(_: Brief) -> Proposal:
+    def proposer(brief: Brief) -> Proposal:
         name = f"{dice.getrandbits(48):x}"
-        return Proposal({name: f"{'good' if dice.random() < 0.1 else 'idle'} {name}"}, usage=Usage(5000))
+        return Proposal({name: f"{brief.pattern if dice.random() < 0.1 else 'idle'} {name}"}, usage=Usage(5000))
+
+    def analyst(trace: Trace) -> Finding:
+        return Finding((PATTERNS[int(trace.rollout.task.removeprefix("task-")) % len(PATTERNS)],))
 
     agent = Agent(run, lambda _: Reply(dice.random(), Usage(900, 100)))
-    return {"agent": agent, "proposer": proposer, "analyst": lambda _: Finding((dice.choice(PATTERNS),))}
+    return {"agent": agent, "proposer": proposer, "analyst": analyst}
 
 
-def work(verb: str, rollouts: int, folder: Path, *, whole: bool, repeat: int | None) -> None:
+def work(verb: str, rollouts: int, folder: Path, *, whole: bool) -> None:
     """Starts a run, or resumes one as far as its first rollout. Prints the processor time and the peak memory."""
     given, counter = parts(), itertools.count(1)
     resuming, agent = folder.exists(), given.pop("agent")
     reached: list[float] = []
 
     def watch(event: object) -> None:
-        if isinstance(event, Rollout) and not whole and (resuming or next(counter) == (repeat or rollouts - 1)):
+        if isinstance(event, Rollout) and not whole and (resuming or next(counter) == rollouts - 1):
             reached.append(time.process_time())
             raise Enough
 
@@ -87,42 +87,6 @@ def work(verb: str, rollouts: int, folder: Path, *, whole: bool, repeat: int | N
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     stopping = f" and {time.process_time() - reached[0]:.1f} s to stop" if reached else ""
     print(f"{min(reached, default=time.process_time()):.1f} s of processor time{stopping}, {megabytes:.0f} MB")
-    if repeat and not resuming:
-        lengthen(folder, rollouts // repeat)
-
-
-def lengthen(folder: Path, times: int) -> None:
-    """As if the search had begun anew so many times, each time with other names for its edits."""
-    with closing(FolderStore(folder)) as store:
-        history, rollouts = list(store.records), store.rollouts()
-        tapes = {rollout.id: store.tape(rollout) for rollout in rollouts if rollout.fired}
-        fates = {record.edit.id: "racing" for record in history if isinstance(record, Proposed) and record.edit}
-        fates |= {record.edit: record.fate for record in history if isinstance(record, Decision)}
-        ends = [Decision(edit, "discarded", "") for edit, fate in reversed(fates.items()) if fate != "discarded"]
-        for copy in range(1, times):
-            for end in ends:
-                store.add(_shifted(end, 0, (copy - 1) * len(fates)))
-            for record in history:
-                tape = tapes.get(record.id) if isinstance(record, Rollout) else None
-                store.add(_shifted(record, copy * rollouts[-1].id, copy * len(fates)), tape)
-
-
-def _shifted(record: Record, rollouts: int, edits: int) -> Record:
-    def named(edit: str) -> str:
-        return f"e{int(edit[1:]) + edits}"
-
-    match record:
-        case Rollout(id=number, parent=parent):
-            held = tuple(map(named, record.edits))
-            return replace(record, id=number + rollouts, parent=parent and parent + rollouts, edits=held)
-        case Diagnosis():
-            return replace(record, rollout=record.rollout + rollouts)
-        case Decision():
-            return replace(record, edit=named(record.edit))
-        case Proposed(edit=edit) if edit:
-            evidence = tuple(number + rollouts for number in edit.evidence)
-            return replace(record, edit=replace(edit, id=named(edit.id), evidence=evidence))
-    return record
 
 
 def tapes() -> None:
@@ -145,17 +109,15 @@ def main() -> None:
     parser.add_argument("--rollouts", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--out", type=Path, help="Only start a run in this folder, or resume the one there.")
     parser.add_argument("--whole", action="store_true", help="With --out, go on to the end.")
-    parser.add_argument("--repeat", type=int, help="Search so many rollouts, and repeat their history.")
     given = parser.parse_args()
     if given.verb == "tapes":
         tapes()
     elif given.out:
-        work(given.verb, given.rollouts[0], given.out, whole=given.whole, repeat=given.repeat)
+        work(given.verb, given.rollouts[0], given.out, whole=given.whole)
     else:
         for rollouts in given.rollouts:
             with TemporaryDirectory() as folder:
                 words = [sys.executable, __file__, given.verb, "--rollouts", str(rollouts), "--out", f"{folder}/run"]
-                words += ["--repeat", str(given.repeat)] if given.repeat else []
                 for stage in "run", "resume":
                     print(f"{rollouts:,} rollouts, {stage}: ", end="", flush=True)
                     subprocess.run(words, check=True)

@@ -33,6 +33,7 @@ from toys import (
 
 import lorimer
 from benchmarks import large
+from tests.solving.guessing import guess, moves, write_problem
 
 JOBS = 2
 CROWD = 128
@@ -67,7 +68,7 @@ def file_tasks(path: Path, count: int) -> Path:
 
 
 def commands(folder: Path) -> None:
-    """Every command but `demo`, `solve`, `study` and `worker`, which take as long as their model or their budget."""
+    """Every command but `demo` and `worker`, which take as long as their model or their coordinator."""
     print("| command | input | seconds | processor seconds |\n| --- | --- | --- | --- |")
 
     def row(about: str, verb: str, *words: object, **options: object) -> None:
@@ -87,7 +88,7 @@ def commands(folder: Path) -> None:
     row("", "harbor-agent", out())
     with ScriptedModel(echo_model) as model:
         options = {"jobs": JOBS, **using(model)}
-        for count in 10, 100:
+        for count in 10, 500:
             row(f"{count} tasks", "check", file_tasks(folder / "files.jsonl", count), jobs=JOBS)
             row(f"{count} tasks", "eval", plain, suite(count), out=out(), **options)
             row(f"{count} tasks", "compare", plain, careful, suite(count), out=out(), trials=1, **options)
@@ -98,6 +99,14 @@ def commands(folder: Path) -> None:
             for verb, *more in ["resume"], ["diagnose"], ["report"], ["export", out()]:
                 row(about, verb, run, *more)
             row(about, "ablate", run, out=out(), trials=1, jobs=JOBS)
+    problems = [write_problem(folder / f"problem-{number}") for number in range(10)]
+    for count in 2, 100:
+        with ScriptedModel(moves(*(guess(7000 + number, 1) for number in range(count)))) as model:
+            row(f"{count} submissions", "solve", problems[0], out=out(), max_time="1h", **using(model))
+    with ScriptedModel(moves(guess(7000, 1))) as model:
+        for count in 1, 10:
+            options = {"config": "malena", "trials": 1, "max_time": "1h", **using(model)}
+            row(f"{count} problems", "study", *problems[:count], out=out(), **options)
     with redirect_stdout(None):
         large.work("eval", 10_000, folder / "large", whole=True)
     for verb in "diagnose", "report":

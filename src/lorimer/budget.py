@@ -62,7 +62,7 @@ class Budget:
         self.rollouts = 0
         self.reserved = Amount()
         self.stopped = threading.Event()
-        self._aside, self._aside_seconds = Amount(), 0.0
+        self._aside, self._aside_seconds, self._closed = Amount(), 0.0, False
         self._started = time.monotonic()
         self._on_change = on_change or (lambda _: None)
         self._changed = threading.Condition()
@@ -81,7 +81,11 @@ class Budget:
 
     def set_aside(self, amount: Amount, seconds: float = 0.0) -> None:
         """Put part of the budget out of reach, in place of what was set aside before."""
-        self._aside, self._aside_seconds = amount, seconds
+        self._aside, self._aside_seconds, self._closed = amount, seconds, False
+
+    def close(self) -> None:
+        """End the work under way, and pay for no more until the next `set_aside`."""
+        self._closed = True
 
     def left(self, after: Amount = Amount(), seconds: float = 0.0) -> float:  # noqa: B008
         """The share of the tightest cap that is neither spent nor set aside, after a further amount."""
@@ -91,6 +95,8 @@ class Budget:
         """Raise if work under way has to end now."""
         if self.stopped.is_set():
             raise Stopped("The run was stopped.")
+        if self._closed:
+            raise OverBudget("The budget is used up.")
         if self.caps.seconds is not None and self._time_taken() >= self.caps.seconds:
             raise OverBudget("The budget is used up: --max-time is reached.")
 

@@ -62,6 +62,11 @@ class Edit:
     seen: frozenset[str] = frozenset()
     """The task groups that it was written from. They may discard it, and never credit it."""
 
+    @property
+    def number(self) -> int:
+        """A run's edits are e1, e2 and so on."""
+        return int(self.id[1:]) if self.id[1:].isdecimal() else 0
+
 
 class Conflict(Exception):
     """An edit does not merge cleanly into a candidate."""

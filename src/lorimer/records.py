@@ -206,6 +206,8 @@ class Note:
     data: Json = None
     purpose: str = ""
     spent: Usage = field(default_factory=Usage)
+    seconds: float = 0.0
+    """How long a probe took."""
 
 
 Record = Rollout | Diagnosis | Proposed | Decision | Note
@@ -256,6 +258,7 @@ class Brief:
     failures: Sequence[Trace]
     successes: Sequence[Trace] = ()
     tried: Sequence[tuple[Edit, Decision | None]] = ()
+    """Earlier edits with their fates. Of those that were discarded, the latest few hundred."""
     refusals: Sequence[Proposed] = ()
     """The latest proposals that were refused, so that a proposer can avoid their faults."""
     guidance: Guidance = field(default_factory=Guidance)

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from lorimer.candidates import Candidate, Change, Edit, File
 from lorimer.errors import OverBudget
-from lorimer.records import Decision, Diagnosis, Proposed, Record, Rollout, Task, Usage
+from lorimer.records import Decision, Diagnosis, Note, Proposed, Record, Rollout, Task, Usage
 
 STAGES = ("act", "solve", "finish")
 
@@ -89,6 +89,16 @@ class Clinic:
             self._tapes.append(tape)
             self._faults.append(fault)
             return rollout
+
+    def probe(self, candidate: Candidate, parent: Rollout, purpose: str) -> Note:
+        taped, asked = self._tapes[parent.id], []
+        self._play(candidate.edit_ids, int(parent.task), lambda request: asked.append(request) or taped.get(request, 0))
+        fork = next((at for at, request in enumerate(asked) if request not in taped), None)
+        self.records.append(note := Note("probe", "", fork, purpose))
+        return note
+
+    def cut_short(self) -> None:
+        """Its jobs take no time."""
 
     def diagnose(self, rollout: Rollout) -> Diagnosis:
         self.records.append(diagnosis := Diagnosis(rollout.id, (self._faults[rollout.id],)))

@@ -235,6 +235,6 @@ def test_measuring_goes_on_when_the_budget_refuses_a_proposal():
                 raise OverBudget("A proposal costs too much.")
             return super().propose(*brief)
 
-    clinic = Dear([replace(ADVICE, paid=True)], 400, 3, skill=WEAK)
+    clinic = Dear([replace(ADVICE, paid=True)], 400, 2, skill=WEAK)
     assert improve(clinic) == ("advice",)
     assert len(clinic.rollouts()) > clinic.refused_after + 8

@@ -48,7 +48,7 @@ class Editor:
         self._loads = loads
         edits = [proposed.edit for proposed in past if proposed.edit]
         self._ids = {_content(edit.changes): edit.id for edit in edits}
-        self._count = max((int(edit.id[1:]) for edit in edits if edit.id[1:].isdecimal()), default=0)
+        self._count = max((edit.number for edit in edits), default=0)
         self._productive = {edit.proposer for edit in edits}
         self._failures: Counter[str] = Counter()
         self._refusals: Counter[tuple[str, str, str]] = Counter()

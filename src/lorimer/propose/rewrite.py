@@ -71,7 +71,8 @@ def _editable_texts(brief: Brief) -> dict[str, str]:
     harness = brief.candidate.files
     texts = {path: file.text for path, file in harness.items() if b"\0" not in file.data}
     if has_seed_layout(harness):
-        stem = f"{re.sub(r'[^a-z0-9]+', '_', brief.pattern.lower())[:40]}_{len(brief.tried) + 1}"
+        number = 1 + max((edit.number for edit, _ in brief.tried), default=0)
+        stem = f"{re.sub(r'[^a-z0-9]+', '_', brief.pattern.lower())[:40]}_{number}"
         texts = {f"prompt/{stem}.md": "", f"middleware/{stem}.py": "", **texts}
     return {path: texts[path] for path in filter(config_of(harness).may_edit, texts)}
 

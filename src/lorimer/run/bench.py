@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import threading
-from collections import Counter
+import time
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from lorimer.budget import Amount, Meter
 from lorimer.candidates import Candidate, Edit
 from lorimer.errors import OverBudget
 from lorimer.propose import Advisor, Editor
+from lorimer.propose.cures import Cures
 from lorimer.records import Brief, Decision, Diagnosis, Guidance, Note, Proposed, Question, Record, Rollout, Task, Trace
 from lorimer.rollout import Runner, in_parallel
 from lorimer.rollout.journaled import JournalMeter, persist
@@ -20,7 +23,7 @@ from lorimer.rollout.probes import fork_of
 from lorimer.store import Journal
 from lorimer.store.journal import ProposalJob, QuestionJob, RolloutJob
 
-_REFUSALS_SHOWN = 5
+_REFUSALS_SHOWN, _DISCARDED_SHOWN = 5, 500
 _Answer = TypeVar("_Answer", Proposed, Note)
 
 
@@ -48,6 +51,7 @@ class RunBench:
         self._by_id = {task.id: task for task in tasks}
         self._edits: dict[str, Edit] = {}
         self._tried: dict[str, Decision | None] = {}
+        self._discarded: deque[Decision] = deque()
         self._refusals: list[Proposed] = []
         self._fresh: set[int] = set()
         self._found: Counter[str] = Counter()
@@ -73,8 +77,11 @@ class RunBench:
         return rollout
 
     def probe(self, candidate: Candidate, parent: Rollout, purpose: str) -> Note:
-        fork = fork_of(self._runner, candidate, self._by_id[parent.task], parent) if self._replay else 0
-        self._add(note := Note("probe", "", fork, purpose))
+        started = time.monotonic()
+        attempt = partial(fork_of, self._runner, candidate, self._by_id[parent.task], parent)
+        with self._store.journal(QuestionJob(purpose)) as journal:
+            fork = persist(journal, attempt) if self._replay else 0
+        self._add(note := Note("probe", "", fork, purpose, seconds=time.monotonic() - started))
         return note
 
     def consult(self, question: Question) -> Note:
@@ -107,6 +114,9 @@ class RunBench:
 
     def decide(self, decision: Decision | Note) -> None:
         self._add(decision)
+
+    def cut_short(self) -> None:
+        self._budget.close()
 
     def history(self) -> Iterable[Record]:
         return [r for r in self._store.records if not isinstance(r, Rollout) or r.task in self._by_id]
@@ -160,6 +170,11 @@ class RunBench:
             self._found.update(record.patterns if record.rollout in self._fresh else ())
         elif isinstance(record, Decision):
             self._tried[record.edit] = record
+            # The library goes by its own edits' fates, so those are never left out.
+            if record.fate == "discarded" and self._edits[record.edit].proposer != Cures.name:
+                self._discarded.append(record)
+            if len(self._discarded) > _DISCARDED_SHOWN and self._tried[(old := self._discarded.popleft()).edit] is old:
+                del self._tried[old.edit]
         elif isinstance(record, Proposed) and record.edit:
             self._edits[record.edit.id], self._tried[record.edit.id] = record.edit, None
         elif isinstance(record, Proposed) and not record.exhausted:

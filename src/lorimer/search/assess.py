@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lorimer.search.ledger import Entry, Ints, Ledger, size
 from lorimer.search.objectives import Objective
@@ -57,7 +58,7 @@ def assess(ledger: Ledger, survey: Survey, entry: Entry, prior: Floats, objectiv
     """`survey` is without the edit. Tasks that the edit has seen play no part."""
     unseen = ~entry.seen
     # Tempered, since a task that nothing has solved yet may be just what this edit is for.
-    share, solvable = survey.share(entry.edit.pattern), survey.solvable(entry) ** 0.6
+    share, solvable = survey.share(entry.pattern), survey.solvable(entry) ** 0.6
     before = effects.chance_of_help(share, solvable)
     helped = np.repeat(before[:, None], len(effects.HARM), axis=1)
     log: Floats = np.zeros((*helped.shape[:2], 1, 1))
@@ -73,7 +74,9 @@ def assess(ledger: Ledger, survey: Survey, entry: Entry, prior: Floats, objectiv
     # The gain that matters is on tasks to come, so the luck of being helped on this or that task is left out.
     typical = effects.fresh_reward(survey.rates, before[:, None]).mean(axis=2)
     effect = (typical - typical[0, 0])[:, :, None, None]
-    replays = None if entry.early else _Replays(ledger, survey, entry, share, solvable)
+    wanted = _still_failing(ledger, entry, rows)
+    focus: Floats = np.where(unseen, 1.0 if wanted is None else np.where(wanted, 1.0, 0.3), 0.0)
+    replays = None if entry.early else _Replays(ledger, survey, entry, share, solvable, focus)
     if replays:
         log = log + replays.log_likelihood
         effect = replays.effect
@@ -96,6 +99,7 @@ def assess(ledger: Ledger, survey: Survey, entry: Entry, prior: Floats, objectiv
     expected_help = 1 - float(prior[0].sum())
     support = helps * (1 - expected_help) / ((1 - helps) * expected_help + 1e-12)
     convincing = support > min(1 + 4 * max(-saving - 0.05, 0), 2) and _has_outdone(ledger, entry, rows)
+    convincing &= wanted is None
     return Belief(
         effect=float((posterior * effect).sum()),
         saving=saving,
@@ -108,7 +112,7 @@ def assess(ledger: Ledger, survey: Survey, entry: Entry, prior: Floats, objectiv
         helped=marginal.ravel() @ helped.reshape(flat.shape),
         trials=trials,
         firing=replays.firing(posterior) if replays else 1.0,
-        insight=(insight + on_cost) / doubt * unseen / (1 + np.maximum(surplus + survey.tally.trials, 0) / 6),
+        insight=(insight + on_cost) / doubt * focus / (1 + np.maximum(surplus + survey.tally.trials, 0) / 6),
         surplus=surplus,
         tapes=replays.best(posterior, leverage / doubt**0.5, on_cost / doubt) if replays else [],
     )
@@ -117,8 +121,21 @@ def assess(ledger: Ledger, survey: Survey, entry: Entry, prior: Floats, objectiv
 def _has_outdone(ledger: Ledger, entry: Entry, rows: Ints) -> bool:
     """Whether it ever did better than the incumbent's worst. A kept edit may have mended all the older failures."""
     best = max([*ledger.reward[rows].tolist(), *(replay.reward for _, replay in entry.replays if replay.fired), 0.0])
-    kept = (ledger.entries[edit].rows for edit in ledger.incumbent.edit_ids)
-    return best > 0 and all(len(held) < 5 or ledger.reward[held].min() < best for held in kept)
+    return best > 0 and all(len(kept.rows) < 5 or ledger.reward[kept.rows].min() < best for kept in ledger.kept)
+
+
+def _still_failing(ledger: Ledger, entry: Entry, rows: Ints) -> NDArray[np.bool_] | None:
+    """The tasks that fail by its pattern despite the edits kept for that, if it has yet to do better on one.
+
+    On tapes from before those edits, a copy of one would look just as good.
+    """
+    if not entry.evidence or (relapses := ledger.relapses(entry.pattern, entry)) is None:
+        return None
+    relapses = np.setdiff1d(relapses, np.array(entry.rows, np.intp), assume_unique=True)
+    worst = np.ones(len(ledger.tasks))
+    np.minimum.at(worst, ledger.task[relapses], ledger.reward[relapses])
+    outdone = (replay.reward > worst[ledger.task[row]] for row, replay in entry.replays if replay.fired)
+    return None if any(outdone) or (ledger.reward[rows] > worst[ledger.task[rows]]).any() else worst < 1
 
 
 def _saving(ledger: Ledger, survey: Survey, entry: Entry, rows: Ints) -> tuple[float, float]:
@@ -144,10 +161,12 @@ def _saving(ledger: Ledger, survey: Survey, entry: Entry, rows: Ints) -> tuple[f
 class _Replays:
     """What replays say. Tapes are drawn by stratum, and each stratum counts by its share of all rollouts."""
 
-    def __init__(self, ledger: Ledger, survey: Survey, entry: Entry, share: Floats, solvable: Floats) -> None:
-        self._ledger, self._survey, self._entry, self._solvable = ledger, survey, entry, solvable
-        self._share = share
-        pattern = ledger.patterns.get(entry.edit.pattern)
+    def __init__(
+        self, ledger: Ledger, survey: Survey, entry: Entry, share: Floats, solvable: Floats, focus: Floats
+    ) -> None:
+        self._ledger, self._survey = ledger, survey
+        self._share, self._solvable, self._focus = share, solvable, focus
+        pattern = ledger.patterns.get(entry.pattern)
         aimed = True if pattern is None else ledger.blame[pattern, : survey.size] > 0
         self._stratum = np.where(survey.reward >= ledger.pass_at, PASSED, np.where(aimed, AIMED_AT, OTHER))
         self._used = rows = np.array([row for row, _ in entry.replays], np.intp)
@@ -174,7 +193,7 @@ class _Replays:
     def best(self, posterior: Floats, leverage: Floats, on_cost: float) -> list[tuple[float, int]]:
         survey, ledger = self._survey, self._ledger
         uses = np.bincount(survey.task[self._used], minlength=len(self._solvable))
-        appeal = (~self._entry.seen * self._solvable / (1 + uses / 2))[survey.task] * survey.weight
+        appeal = (self._focus * self._solvable / (1 + uses / 2))[survey.task] * survey.weight
         appeal *= 1.3 - np.abs(survey.usual - survey.reward)
         appeal *= np.where(self._stratum == AIMED_AT, self._share[survey.task], 1)
         appeal[self._used] = 0

@@ -5,14 +5,14 @@ from __future__ import annotations
 from lorimer.candidates import Candidate
 from lorimer.records import Decision
 from lorimer.search.bench import Bench
-from lorimer.search.jobs import Diagnose, Done, Job, Run
-from lorimer.search.ledger import Ledger
+from lorimer.search.eras import last_era, next_era
+from lorimer.search.jobs import Done, Job
 from lorimer.search.objectives import Objective
 from lorimer.search.strategies import Strategy
 from lorimer.search.study import Study
 
-_AT_ONCE, _TAPES_PER_HELD = 2000, 400
-"""Taking in a tape means surveying them all. So past a number of tapes, new ones are held and taken in together."""
+_AT_ONCE, _PER_HELD = 2000, 400
+"""Taking in a result means surveying all tapes and tasks. So past a number of those, results are taken in together."""
 
 
 class Auction:
@@ -20,15 +20,19 @@ class Auction:
 
     def __init__(self, bench: Bench, strategy: Strategy, objective: Objective, seed: int) -> None:
         self._bench, self._strategy = bench, strategy
-        self._ledger = Ledger(bench.seed, bench.tasks, bench.pass_at, by_hand=bench.one_proposal_at_a_time)
+        self._ledger, history = last_era(bench)
         self._study = Study(self._ledger, objective, seed)
         self._held: list[tuple[Job, Done | None]] = []
-        for record in bench.history():
+        for record in history:
             self._study.tell(record, 0.0 if isinstance(record, Decision) else bench.price(record))
         self._study.refit()
 
     def advance(self) -> None:
         self._settle(final=False)
+        if self._ledger.full and not self._ledger.proposing:
+            self.close()
+            self._ledger = next_era(self._bench, self._ledger)
+            self._study = Study(self._ledger, self._study.objective, int(self._study.rng.integers(2**32)))
         self._ledger.left = self._bench.left()
 
     def ask(self) -> Job | None:
@@ -42,8 +46,8 @@ class Auction:
 
     def tell(self, job: Job, result: Done | None) -> None:
         self._held.append((job, result))
-        can_wait = result and (isinstance(job, Diagnose) or (isinstance(job, Run) and job.purpose != "screen"))
-        if not can_wait or len(self._held) * _TAPES_PER_HELD > len(self._ledger.tapes) - _AT_ONCE:
+        tapes, tasks = len(self._ledger.tapes), len(self._ledger.tasks)
+        if not result or len(self._held) * _PER_HELD > min(tapes + tasks - _AT_ONCE, 4 * tapes):
             self._take_in()
 
     def close(self) -> Candidate:

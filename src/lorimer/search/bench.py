@@ -56,6 +56,9 @@ class Bench(Protocol):
 
     def decide(self, decision: Decision | Note) -> None: ...
 
+    def cut_short(self) -> None:
+        """Make the work under way raise `OverBudget`, as at a cap on time. A resumed search finishes it."""
+
     def history(self) -> Iterable[Record]:
         """What the search has stored so far, oldest first: a pilot's rollouts, or all before a stop."""
 

@@ -33,15 +33,15 @@ class WorthiestPattern:
 
     def offer(self, study: Study) -> Offer | None:
         ledger = study.ledger
-        if ledger.awaits_person or self._awaits_first(study):
+        if ledger.awaits_person or ledger.full or self._awaits_first(study):
             return None
         price = ledger.price("proposal") / ledger.price("fresh") + 5
         hope = self.hope * usual_reach(study.pass_rate) * study.hit_rate
         losses = self.losses(study)
-        racing = [entry.edit for entry in ledger.live.values() if entry.fate == "racing"]
-        for edit in racing:
-            if edit.pattern in losses:
-                losses[edit.pattern] *= 1 - RELIEF * (belief.helps if (belief := study.beliefs.get(edit.id)) else 0.2)
+        racing = {edit: entry.pattern for edit, entry in ledger.live.items() if entry.fate == "racing"}
+        for edit, pattern in racing.items():
+            if pattern in losses:
+                losses[pattern] *= 1 - RELIEF * (belief.helps if (belief := study.beliefs.get(edit)) else 0.2)
         running = [job.pattern for job in ledger.pending if isinstance(job, Propose)]
         # The first proposal is made early, to learn whether proposals are free.
         maybe_free = ledger.count["free proposal"] > 0 or not ledger.count["proposal"]
@@ -58,7 +58,8 @@ class WorthiestPattern:
                 offers.append(Offer(FIRST + rate, pattern))
             elif not stretched:
                 offers.append(Offer(rate, pattern))
-        return max(offers, key=lambda offer: offer.rate, default=None)
+        ranked = sorted(offers, key=lambda offer: -offer.rate)
+        return next((offer for offer in ranked if not self._seems_cured(study, offer.subject)), None)
 
     def job(self, study: Study, pattern: str) -> Propose:
         ledger, survey = study.ledger, study.survey
@@ -81,7 +82,8 @@ class WorthiestPattern:
         ledger, survey = study.ledger, study.survey
         if study.objective.thrifty:
             return {COSTLY: study.objective.saving} if ledger.tapes else {}
-        return {pattern: loss for pattern, loss in zip(ledger.patterns, survey.losses, strict=True) if loss > 1e-5}
+        losses = zip(ledger.patterns, survey.losses, strict=True)
+        return {pattern: loss * study.harmful(pattern) for pattern, loss in losses if loss > 1e-5}
 
     def appeal(self, study: Study, pattern: str) -> Floats:
         """How good each tape is as evidence: recent, and of a solvable task that often fails in this way."""
@@ -93,11 +95,15 @@ class WorthiestPattern:
         appeal: Floats = blame * survey.weight**0.7 * by_task[survey.task]
         return appeal
 
+    def _seems_cured(self, study: Study, pattern: str) -> bool:
+        relapses = study.ledger.relapses(pattern)
+        return relapses is not None and not len(relapses)
+
     def _awaits_first(self, study: Study) -> bool:
         """A library offers its best guess first. That is raced alone for a while, since the rest build on it."""
         ledger = study.ledger
         if not ledger.entries:
-            return not ledger.count["proposal"] and any(isinstance(job, Propose) for job in ledger.pending)
+            return not ledger.count["proposal"] and ledger.proposing
         first = next(iter(ledger.entries.values()))
         alone = len(ledger.entries) == 1 and first.fate == "racing" and not first.paid and not first.evidence
         return alone and first.tries[0].sum() < HEAD_START and len(ledger.tapes) < 3 * HEAD_START

@@ -55,6 +55,21 @@ class Probe:
     candidate: Candidate
     parent: Rollout
     purpose: str
+    edit: str | None = None
+
+    @classmethod
+    def of_edit(cls, candidate: Candidate, parent: Rollout, edit: str) -> Probe:
+        return cls(candidate, parent, f"{edit} on {parent.id}", edit)
+
+    @staticmethod
+    def subject_of(note: Note) -> tuple[str, int]:
+        """The edit and the tape of a probe that `of_edit` made."""
+        edit, _, tape = note.purpose.rpartition(" on ")
+        return edit, int(tape)
+
+    @property
+    def task(self) -> str:
+        return self.parent.task
 
     def do(self, bench: Bench) -> Note:
         return bench.probe(self.candidate, self.parent, self.purpose)

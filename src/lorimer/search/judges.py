@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from lorimer.records import Decision, Fate
 from lorimer.search.assess import Belief
-from lorimer.search.jobs import Offer, Run
+from lorimer.search.jobs import Offer, Probe, Run
 from lorimer.search.ledger import Entry
 from lorimer.search.slates import Slates
 from lorimer.search.study import Study
@@ -15,6 +15,8 @@ from lorimer.stats.effects import Floats
 
 INERT_AFTER = 14
 """Replays without a fork, after which an edit is taken never to fire."""
+FEWEST = 3
+"""The rollouts before which no edit is kept."""
 LONG_RACE = 60
 """Rollouts after which one more counts half: doubt that has lasted so long is seldom of the kind that they remove."""
 SETTLED = 2e-6
@@ -67,11 +69,13 @@ class Race:
                     return Offer(math.inf, edit)
                 offers += [] if running else [Offer(0.0, edit)]
                 continue
-            if belief.regret < SETTLED:
+            # However sure it looks, an edit is lost unless it has had its rollouts.
+            stake = belief.regret + max(belief.worth, 0) * (entry.fate == "racing" and belief.trials < FEWEST)
+            if stake < SETTLED:
                 continue
             tape = self._tape(study, entry, belief)
             insight = tape[0] if tape else 0.75 * belief.most_insight
-            rate = belief.regret * insight / (1 + running / 2) / (1 + belief.trials / LONG_RACE)
+            rate = stake * insight / (1 + running / 2) / (1 + belief.trials / LONG_RACE)
             if entry.fate == "kept":
                 rate *= 0.3  # The pool's tapes measure it anyway.
             if rate > SETTLED and ledger.toggled(edit, ledger.incumbent.edit_ids):
@@ -83,9 +87,13 @@ class Race:
             offers.append(Offer(first.rate + 0.3 * shared, first.subject))
         return max(offers, key=lambda offer: offer.rate, default=None)
 
-    def job(self, study: Study, edit: str) -> Run:
+    def job(self, study: Study, edit: str) -> Run | Probe:
         ledger = study.ledger
         entry = ledger.entries[edit]
+        if (row := study.screens[edit].trigger.probe) is not None:
+            probed = ledger.toggled(edit, ledger.tapes[row].edits)
+            assert probed
+            return Probe.of_edit(probed, ledger.tapes[row], edit)
         if study.screens[edit].state == "open":
             return self._replay(study, entry, self._evidence(study, entry), "screen")
         belief = study.beliefs[edit]
@@ -109,7 +117,7 @@ class Race:
             return "discarded", "it does not fire on the failures that it was written for"
         if state == "failed":
             return "discarded", "it does not fix the failures that it was written for"
-        return ("discarded", "the budget ended before it was tried") if final else None
+        return ("discarded", "it came too late to be tried") if final else None
 
     def _fate(self, study: Study, entry: Entry, belief: Belief, final: bool) -> tuple[Fate, str] | None:
         after = f"after {belief.trials} rollout{'' if belief.trials == 1 else 's'}"
@@ -121,8 +129,8 @@ class Race:
         # A library's edit has passed no screen.
         careful = not entry.evidence or (belief.tapes and not self.slates.suits(study, entry, belief))
         caution = self.caution / 2 if careful else self.caution
-        clear = belief.trials >= 3 and belief.chance >= self.keep_at and belief.regret < caution * belief.worth
-        favoured = belief.trials >= (3 if entry.evidence else 5) and belief.chance > (0.5 if entry.paid else 0.4)
+        clear = belief.trials >= FEWEST and belief.chance >= self.keep_at and belief.regret < caution * belief.worth
+        favoured = belief.trials >= (FEWEST if entry.evidence else 5) and belief.chance > (0.5 if entry.paid else 0.4)
         earned = belief.supported and belief.worth > 0 and (clear or (final and favoured))
         # A large enough prize is worth a long shot. The bar for coming back is higher, so that fates do not flicker.
         hope = belief.chance + 30 * (belief.regret + max(belief.worth, 0))
@@ -131,7 +139,7 @@ class Race:
             return ("racing", "newer rollouts put its discarding in doubt") if hopeful else None
         if earned:
             return "kept", f"it is {belief.chance:.0%} likely to be worth keeping, {after}"
-        if hopeful or (not final and not inert and belief.trials < 3):
+        if hopeful or (not final and not inert and belief.trials < FEWEST):
             return None
         if inert:
             return "discarded", f"it never fired in {len(entry.replays)} replays"

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from queue import SimpleQueue
+import time
+from queue import Empty, SimpleQueue
 from typing import Literal, Protocol
 
 from lorimer.candidates import Candidate
@@ -11,7 +12,7 @@ from lorimer.errors import OverBudget
 from lorimer.records import Rollout
 from lorimer.search.auction import Auction
 from lorimer.search.bench import Bench
-from lorimer.search.jobs import Done, Job, Run
+from lorimer.search.jobs import Done, Job, Probe, Run
 from lorimer.search.objectives import OBJECTIVES
 from lorimer.search.rounds.program import Player, Program
 from lorimer.search.strategies import Strategy
@@ -21,6 +22,8 @@ Result = tuple[Job, Done | BaseException]
 
 _DREGS = 0.02
 """The largest share of the budget that a search leaves unspent because it could keep only a few workers busy."""
+_PATIENCE, _DISPENSABLE = 2, 0.01
+"""With the budget spent, jobs are cut short after so many mean rollouts' time, if they are such a share of all."""
 
 
 class Searcher(Protocol):
@@ -58,10 +61,11 @@ def search(
         searcher = Auction(bench, strategy, OBJECTIVES[objective], seed)
     results: SimpleQueue[Result] = SimpleQueue()
     affordable, running, paid, cost = True, 0, 0, 0.0
+    began = last_start = time.monotonic()
     while True:
         searcher.advance()
         if affordable and running < jobs and (job := searcher.ask()):
-            running += 1
+            running, last_start = running + 1, time.monotonic()
             if jobs == 1:
                 _work(bench, job, results)
             else:
@@ -71,10 +75,14 @@ def search(
                 continue
         if not running:
             return searcher.close()
-        job, result = results.get()
+        ending = running < jobs and bench.left() < 2 * _DREGS
+        if ending and running <= _DISPENSABLE * paid and not bench.one_proposal_at_a_time:
+            job, result = _hurried(bench, results, last_start + _PATIENCE * jobs * (last_start - began) / paid)
+        else:
+            job, result = results.get()
         running -= 1
         if isinstance(result, OverBudget):
-            affordable &= not (searcher.needs_every_job or isinstance(job, Run))
+            affordable &= not (searcher.needs_every_job or isinstance(job, Run | Probe))
             searcher.tell(job, None)
         elif isinstance(result, BaseException):
             raise result
@@ -84,6 +92,14 @@ def search(
                 # A rollout starts only with twice the mean in hand, so the rest would go on ever fewer at a time.
                 paid, cost = paid + 1, cost + bench.price(result)
                 affordable &= bench.left() >= min(2 * jobs * cost / paid, _DREGS)
+
+
+def _hurried(bench: Bench, results: SimpleQueue[Result], deadline: float) -> Result:
+    try:
+        return results.get(timeout=max(deadline - time.monotonic(), 0))
+    except Empty:
+        bench.cut_short()
+        return results.get()
 
 
 def _work(bench: Bench, job: Job, results: SimpleQueue[Result]) -> None:

@@ -59,7 +59,8 @@ class FreshTapes:
         if tapes < opening or taken < opening + self.share * (effort - opening):
             return Offer(1.0, "")
         # With nothing else to do, more tapes may still show failures that no proposer has been asked about.
-        return Offer(0.0, "") if tapes < 3 * len(ledger.tasks) and not ledger.awaits_person else None
+        few = tapes < 3 * ledger.breadth or any(len(kept.rows) + running < ledger.breadth for kept in ledger.kept)
+        return Offer(0.0, "") if few and not ledger.awaits_person else None
 
     def job(self, study: Study, _: str) -> Run:
         ledger = study.ledger

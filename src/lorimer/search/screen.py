@@ -1,4 +1,4 @@
-"""An edit's trial on its own evidence, which may discard it and never credits it."""
+"""An edit's trial on its own evidence, and its probes. They may discard or re-aim it, and never credit it."""
 
 from __future__ import annotations
 
@@ -6,21 +6,37 @@ from typing import Literal, NamedTuple
 
 from lorimer.search.ledger import Entry, Ledger
 from lorimer.search.survey import Survey
+from lorimer.search.triggers import Trigger, trigger_of
 from lorimer.stats.effects import RELIEF
 
 MOST_TRIES = 4
 FAIL_ODDS, PASS_ODDS = 0.3, 5.0
+ASTRAY = 0.2
+"""The discount for an edit that missed its own evidence because another pattern sets it off."""
 
 
 class Screen(NamedTuple):
     state: Literal["open", "passed", "inert", "failed"]
     discount: float = 1.0
     """Scales the prior odds that the edit helps. It is never above one."""
+    trigger: Trigger = Trigger()
 
 
 def screen(ledger: Ledger, survey: Survey, entry: Entry) -> Screen:
     if not entry.evidence:
         return Screen("passed")
+    tried = _on_evidence(ledger, survey, entry)
+    if tried.state == "open" or entry.early:
+        return tried
+    trigger = trigger_of(ledger, survey, entry, go_on=entry.fate == "racing" and ledger.can_probe)
+    if trigger.probe is not None:
+        return Screen("open", trigger=trigger)
+    if tried.state != "passed" and trigger.pattern not in (None, entry.edit.pattern):
+        return Screen("passed", ASTRAY, trigger)
+    return tried._replace(trigger=trigger)
+
+
+def _on_evidence(ledger: Ledger, survey: Survey, entry: Entry) -> Screen:
     fired = [rollout for rollout in entry.screens if rollout.fired]
     if not fired and len(entry.screens) >= len(entry.evidence):
         return Screen("inert")

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 import numpy as np
 
-from lorimer.records import Decision, Diagnosis, Proposed, Record, Rollout
+from lorimer.records import Decision, Diagnosis, Note, Proposed, Record, Rollout
 from lorimer.search.assess import Belief, assess
-from lorimer.search.jobs import Propose, Run
+from lorimer.search.jobs import Probe, Propose, Run
 from lorimer.search.ledger import Entry, Ledger, extended
 from lorimer.search.objectives import Objective
 from lorimer.search.screen import Screen, screen
 from lorimer.search.survey import Survey
+from lorimer.search.triggers import chance_of_harm
 from lorimer.stats import effects
 from lorimer.stats.effects import RELIEF, Floats
 
@@ -51,6 +52,7 @@ class Study:
         self._survey: Survey | None = None
         self._stale: dict[str, None] = {}
         self._news: dict[str, float] = {}
+        self._harmless: dict[str, list[float]] = defaultdict(list)
         self._reviewed = 0
         self._discarded: dict[str, None] = {}
         self._forgotten: set[str] = set()
@@ -59,6 +61,8 @@ class Study:
 
     def tell(self, record: Record, price: float = 0.0) -> None:
         ledger = self.ledger
+        if isinstance(record, Rollout) and not ledger.knows(record):
+            return
         kept = ledger.incumbent.edit_ids
         if isinstance(record, Decision):
             self._shift_rows(ledger.entries[record.edit], self._no_shift)
@@ -77,6 +81,8 @@ class Study:
                     self._hear(edit, (1 if record.fired else 0.3) / len(measured) ** 0.5)
             case Diagnosis():
                 self._survey = None
+            case Note(role="probe") if (probed := Probe.subject_of(record)[0]) in ledger.entries:
+                self._stale[probed] = None
             case Proposed(edit=edit) if edit:
                 self._set_shift(ledger.entries[edit.id], None)
                 self._stale[edit.id] = None
@@ -96,7 +102,10 @@ class Study:
             entry = ledger.entries[edit]
             self._news[edit] = 0.0
             if edit not in self.screens or self.screens[edit].state == "open":
-                self.screens[edit] = self._screen(entry)
+                _, _, trigger = self.screens[edit] = self._screen(entry)
+                if trigger.pattern:
+                    entry.pattern = trigger.pattern
+                    self._harmless[trigger.pattern].append(trigger.harmless)
             if self.screens[edit].state == "passed":
                 self._assess(entry)
         self.changed.update(self._stale)
@@ -104,9 +113,13 @@ class Study:
 
     def refit(self) -> None:
         """Each belief rests on the others, so after a whole history has been told they need a few rounds to agree."""
-        for _ in range(3):
+        for _ in range(2):
             self.update()
-            self._review(self.beliefs)
+            self._review(self.ledger.live)
+
+    def harmful(self, pattern: str) -> float:
+        """The chance that a pattern makes rollouts fail, against that of one of which probes have shown nothing."""
+        return chance_of_harm(self._harmless[pattern]) / chance_of_harm([])
 
     @property
     def survey(self) -> Survey:
@@ -143,7 +156,7 @@ class Study:
     def perfect(self) -> bool:
         """Whether nothing has failed for so long that no edit could show a gain, and none is still owed its credit."""
         ledger = self.ledger
-        if self.objective.thrifty or ledger.streak < max(40, 2 * len(ledger.tasks)):
+        if self.objective.thrifty or ledger.streak < max(40, 2 * ledger.breadth):
             return False
         racing = (self.beliefs.get(edit) for edit, entry in ledger.live.items() if entry.fate == "racing")
         return not any(belief and belief.supported for belief in racing)
@@ -192,9 +205,10 @@ class Study:
         self._stale.update(dict.fromkeys(edits))
 
     def _screen(self, entry: Entry) -> Screen:
-        if self.objective.thrifty or entry.fate == "kept":
+        if self.objective.thrifty:
             return Screen("passed")
-        return screen(self.ledger, self.survey, entry)
+        found = screen(self.ledger, self.survey, entry)
+        return Screen("passed", trigger=found.trigger) if entry.fate == "kept" else found
 
     def _assess(self, entry: Entry) -> None:
         if entry.rows or entry.fate == "kept":
@@ -214,10 +228,10 @@ class Study:
             if peer != edit.id and entries[peer].edit.proposer == edit.proposer and entries[peer].early == entry.early
         ]
         helps = (sum(peers) + 15 * HELPS) / (len(peers) + self._forgotten_of[edit.proposer] + 15)
-        odds = helps / (1 - helps) * self.screens[edit.id].discount
+        odds = helps / (1 - helps) * self.screens[edit.id].discount * self.harmful(entry.pattern) ** 0.5
         if entry.fate == "kept":
             odds *= 8  # The rollouts that it was kept on lose weight as the incumbent moves on.
-        rivals = sum(entries[e].early for e in self.ledger.incumbent.edit_ids if e != edit.id)
+        rivals = self.ledger.early - (entry.fate == "kept" and entry.early)
         harms = HARMS_STOCK if not entry.evidence else HARMS_EARLY if entry.early else HARMS_LATE
         harms = 1 - (1 - harms) * (1 - CLASHES) ** (rivals * entry.early)
         broad, only_harms = (0.03, 0.5) if entry.evidence else (0.6, 0.3)
@@ -228,15 +242,13 @@ class Study:
         ledger, kept = self.ledger, entry.fate == "kept"
         shift = np.zeros((4, len(ledger.tasks)))
         if belief:
+            shift[0] = 0.5 * np.log1p(-0.9 * belief.helped)
             shift[1] = np.log1p(-RELIEF * belief.helped)
             shift[2] = np.log1p(-belief.harm)
             shift[3] = -belief.saving
             if kept:
                 shift[1:] *= -1
-                shift[0] = 2 * np.log1p(-0.9 * belief.helped)
-            else:
-                shift[0] = 0.5 * np.log1p(-0.9 * belief.helped)
-        shift[0, entry.seen] = (-1.0 if belief else 0.0) if kept else -20.0
+        shift[0, entry.seen] = (-0.5 if belief else 0.0) if kept else -20.0
         self._shift_rows(entry, shift)
 
     def _shift_rows(self, entry: Entry, shift: Floats) -> None:

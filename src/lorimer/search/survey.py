@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lorimer.search.ledger import Entry, Ints, Ledger
 from lorimer.stats import effects
@@ -47,10 +48,20 @@ class Survey:
         return np.ones(len(self.failing)) if index is None else self._shares([index])[0]
 
     @cached_property
+    def shares(self) -> Floats:
+        """The same for each of the ledger's patterns."""
+        return self._shares(range(len(self._ledger.patterns)))
+
+    @cached_property
+    def presence(self) -> Floats:
+        """The chance that each pattern is present in each failed row, from its own diagnosis and its task's."""
+        share, blamed = np.minimum(self.shares, 0.7)[:, self.task], self._ledger.blame[:, : self.size] > 0
+        return np.where(blamed, 0.4 + 0.6 * share / 0.7, share)
+
+    @cached_property
     def losses(self) -> list[float]:
         """The mean reward that each of the ledger's patterns costs on solvable tasks."""
-        shares = self._shares(range(len(self._ledger.patterns)))
-        losses: list[float] = (shares @ (self.failing * self.solvable()) / len(self.failing)).tolist()
+        losses: list[float] = (self.shares @ (self.failing * self.solvable()) / len(self.failing)).tolist()
         return losses
 
     @cached_property
@@ -76,9 +87,12 @@ class Survey:
         return cost
 
     @cached_property
+    def is_diagnosed(self) -> NDArray[np.bool_]:
+        return np.asarray(self._ledger.blame[:, : self.size].any(axis=0))
+
+    @cached_property
     def diagnosed(self) -> Floats:
-        diagnosed = self._ledger.blame[:, : self.size].any(axis=0)
-        return np.bincount(self.task, self.weight * diagnosed, len(self.failing)).astype(float)
+        return np.bincount(self.task, self.weight * self.is_diagnosed, len(self.failing)).astype(float)
 
     def _shares(self, patterns: Sequence[int]) -> Floats:
         tasks, blame = len(self.failing), self._ledger.blame[:, : self.size]
