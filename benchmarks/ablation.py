@@ -9,9 +9,11 @@ from __future__ import annotations
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from search.clinic import Clinic, library
@@ -21,6 +23,7 @@ from benchmarks.simulated import optimize
 from lorimer.search import search
 from lorimer.search.curricula import WorthiestPattern
 from lorimer.search.judges import Informative, Race
+from lorimer.search.ledger import Ledger
 from lorimer.search.pool import FreshTapes
 from lorimer.search.slates import Slates
 from lorimer.search.strategies import STRATEGIES
@@ -55,6 +58,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "default": {},
     "no replay": {"replay": False},
     "no slates": {"strategy": replace(DEFAULT, judge=Race(slates=ALONE), pool=FreshTapes(slates=ALONE))},
+    "no probes": {},
     "no curriculum": {"strategy": replace(DEFAULT, curriculum=AnyFailure())},
     "no task weighting": {"strategy": replace(DEFAULT, judge=Race(tasks=EveryTaskAlike()), pool=EvenTapes())},
 }
@@ -67,7 +71,9 @@ def play(name: str, variant: str, budget: float, seed: int) -> float:
         best = search(clinic, options.get("strategy", DEFAULT), jobs=1, seed=seed)
         return float(100 * (clinic.score(best.edit_ids) - clinic.score(())))
     world = World(WORLDS[name], seed)
-    return 100 * (world.true_score(optimize(world, budget, seed, **VARIANTS[variant])) - world.true_score(()))
+    with patch.object(Ledger, "can_probe", False) if variant == "no probes" else nullcontext():
+        harness = optimize(world, budget, seed, **VARIANTS[variant])
+    return 100 * (world.true_score(harness) - world.true_score(()))
 
 
 def _mean(values: Floats) -> str:

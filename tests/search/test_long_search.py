@@ -10,6 +10,7 @@ import pytest
 
 import lorimer
 from lorimer.records import Decision, Note, Proposed, Rollout
+from lorimer.run import bench
 from lorimer.search import auction, ledger, study
 from lorimer.search.ledger import extended
 from lorimer.store import FolderStore
@@ -44,15 +45,16 @@ def test_each_era_builds_on_the_edits_kept_before_it_and_leaves_none_racing(monk
     assert fixed(result) == {"cough", "limp"}
     eras = ward.notes("era")
     assert len(eras) > 2
-    fates, final = {}, []
+    fates, final, late = {}, [], False
     for event in ward.events:
         if isinstance(event, Decision):
             assert event.edit not in final
-            fates[event.edit] = event.fate
+            fates[event.edit], late = event.fate, late or "too late" in event.reason
         elif isinstance(event, Proposed) and event.edit:
             fates[event.edit.id] = "racing"
         elif isinstance(event, Note) and event in eras:
             final = event.data["kept"]
+            assert not late
             assert {edit: fate for edit, fate in fates.items() if fate != "discarded"} == dict.fromkeys(final, "kept")
     assert final
     assert list(result.candidate.edit_ids[: len(final)]) == final
@@ -77,12 +79,12 @@ def test_a_resumed_search_reads_only_its_last_era_and_keeps_the_edits_of_earlier
 
 @pytest.mark.parametrize(("rollouts", "waits"), [(80, True), (900, False)])
 def test_only_a_long_search_cuts_its_last_slow_rollout_short_and_its_verdict_goes_on(project, rollouts, waits):
-    ward = Ward(rest=lambda brief: edit(fixes=["cough"] * (brief.pattern == "cough")), cough=20, flaky=20)
+    ward = Ward(rest=lambda brief: cure(brief) if brief.pattern == "cough" else edit(early=True), cough=20, flaky=20)
     slow, ended = threading.Lock(), []
 
     def run(candidate, task, call):
         """One tape goes on until no other rollout has ended for three seconds."""
-        if len(ward.rollouts()) > 12 and not candidate.edits and slow.acquire(blocking=False):
+        if not candidate.edits and len(ward.rollouts()) > 12 and slow.acquire(blocking=False):
             seen = None
             while seen != (seen := len(ward.events)):
                 for _ in range(30):
@@ -92,7 +94,18 @@ def test_only_a_long_search_cuts_its_last_slow_rollout_short_and_its_verdict_goe
         return ward.run(candidate, task, call)
 
     ward.agent = replace(ward.agent, run=run)
-    result = ward.optimize("default", max_rollouts=rollouts, jobs=4, out="run", test_share=0.3, trials=1)
+    options = {"jobs": 4, "out": "run", "test_share": 0.3, "trials": 1, "rollout_calls": 10**6}
+    result = ward.optimize("default", max_rollouts=rollouts, **options)
     with closing(FolderStore(project / "run")) as store:
         assert (len(ended), len(store.cut_short())) == ((1, 0) if waits else (0, 1))
     assert (result.verdict.test_tasks, result.verdict.cut_short) == (12, False)
+
+
+def test_a_brief_holds_the_kept_edits_and_only_the_latest_discarded_ones(monkeypatch):
+    monkeypatch.setattr(bench, "_DISCARDED_SHOWN", 5)
+    ward = Ward(rest=lambda brief: cure(brief) if brief.pattern == "cough" else edit(), well=8, cough=8, limp=8)
+    result = ward.optimize("default", max_rollouts=500)
+    fates = {edit.id: decision and decision.fate for edit, decision in ward.briefs[-1].tried}
+    assert len(ward.proposals()) > 30
+    assert list(fates.values()).count("discarded") == 5
+    assert [edit for edit, fate in fates.items() if fate == "kept"] == list(result.candidate.edit_ids) != []

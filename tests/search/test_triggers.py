@@ -94,3 +94,28 @@ def test_of_many_copies_of_a_cure_one_is_kept(seed, early):
     result = ward.optimize("default", max_rollouts=400, seed=seed)
     assert fixed(result) == {"cough", "limp"}
     assert len(result.candidate.edits) == 2
+
+
+def test_copies_of_a_flaky_cure_get_no_credit_from_tapes_that_are_older_than_it():
+    def kept(seed):
+        dice, numbers = random.Random(seed), itertools.count()
+
+        def run(candidate, task, call):
+            call(task.id)
+            return float(task.tags == ("well",) or (bool(candidate.files) and call("cure") < 0.9))
+
+        result = lorimer.optimize(
+            Agent(run, lambda _: Reply(dice.random(), Usage(100))),
+            [Task(f"{kind}-{number}", tags=(kind,)) for kind in ("well", "cough") for number in range(16)],
+            analyst=lambda _: Finding(("cough",)),
+            proposer=lambda _: Proposal({f"hook{next(numbers)}": "Cure it."}, usage=Usage(500)),
+            max_tokens=40_000,
+            test_share=0,
+            jobs=1,
+            out=None,
+        )
+        return len(result.candidate.edits)
+
+    counts = [kept(seed) for seed in range(5)]
+    assert min(counts) == 1
+    assert sum(counts) < 10

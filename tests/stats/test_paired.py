@@ -82,6 +82,11 @@ def test_the_exact_bounds_change_no_proof_of_a_gain_or_a_loss(values):
     assert -1 <= bounded.low <= plain.low <= plain.high <= bounded.high <= 1
 
 
+def test_a_larger_even_gain_has_no_lower_bound_nearer_to_zero():
+    lows = gain_interval(np.linspace(-0.99, 0.99, 400)[:, None] * np.ones(30)).low
+    assert (np.diff(lows) >= 0).all()
+
+
 @pytest.mark.parametrize("units", [10, 30, 100])
 @pytest.mark.parametrize("sign", [1, -1])
 def test_the_interval_covers_any_share_of_tasks_that_flip_with_no_noise(units, sign):

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lorimer.search.ledger import Entry, Ints, Ledger, size
 from lorimer.search.objectives import Objective
@@ -74,9 +73,8 @@ def assess(ledger: Ledger, survey: Survey, entry: Entry, prior: Floats, objectiv
     # The gain that matters is on tasks to come, so the luck of being helped on this or that task is left out.
     typical = effects.fresh_reward(survey.rates, before[:, None]).mean(axis=2)
     effect = (typical - typical[0, 0])[:, :, None, None]
-    wanted = _still_failing(ledger, entry, rows)
-    focus: Floats = np.where(unseen, 1.0 if wanted is None else np.where(wanted, 1.0, 0.3), 0.0)
-    replays = None if entry.early else _Replays(ledger, survey, entry, share, solvable, focus)
+    unmended = _unmended(ledger, entry, rows)
+    replays = None if entry.early else _Replays(ledger, survey, entry, share, solvable)
     if replays:
         log = log + replays.log_likelihood
         effect = replays.effect
@@ -99,7 +97,10 @@ def assess(ledger: Ledger, survey: Survey, entry: Entry, prior: Floats, objectiv
     expected_help = 1 - float(prior[0].sum())
     support = helps * (1 - expected_help) / ((1 - helps) * expected_help + 1e-12)
     convincing = support > min(1 + 4 * max(-saving - 0.05, 0), 2) and _has_outdone(ledger, entry, rows)
-    convincing &= wanted is None
+    convincing &= unmended is None
+    focus = unseen.astype(np.float64)
+    if unmended is not None:
+        focus[np.bincount(ledger.task[unmended], minlength=len(share)) == 0] *= 0.3
     return Belief(
         effect=float((posterior * effect).sum()),
         saving=saving,
@@ -114,7 +115,7 @@ def assess(ledger: Ledger, survey: Survey, entry: Entry, prior: Floats, objectiv
         firing=replays.firing(posterior) if replays else 1.0,
         insight=(insight + on_cost) / doubt * focus / (1 + np.maximum(surplus + survey.tally.trials, 0) / 6),
         surplus=surplus,
-        tapes=replays.best(posterior, leverage / doubt**0.5, on_cost / doubt) if replays else [],
+        tapes=replays.best(posterior, leverage / doubt**0.5, on_cost / doubt, unmended) if replays else [],
     )
 
 
@@ -124,8 +125,8 @@ def _has_outdone(ledger: Ledger, entry: Entry, rows: Ints) -> bool:
     return best > 0 and all(len(kept.rows) < 5 or ledger.reward[kept.rows].min() < best for kept in ledger.kept)
 
 
-def _still_failing(ledger: Ledger, entry: Entry, rows: Ints) -> NDArray[np.bool_] | None:
-    """The tasks that fail by its pattern despite the edits kept for that, if it has yet to do better on one.
+def _unmended(ledger: Ledger, entry: Entry, rows: Ints) -> Ints | None:
+    """The rows that fail by its pattern despite the edits kept for that, if it has yet to do better than one.
 
     On tapes from before those edits, a copy of one would look just as good.
     """
@@ -134,8 +135,8 @@ def _still_failing(ledger: Ledger, entry: Entry, rows: Ints) -> NDArray[np.bool_
     relapses = np.setdiff1d(relapses, np.array(entry.rows, np.intp), assume_unique=True)
     worst = np.ones(len(ledger.tasks))
     np.minimum.at(worst, ledger.task[relapses], ledger.reward[relapses])
-    outdone = (replay.reward > worst[ledger.task[row]] for row, replay in entry.replays if replay.fired)
-    return None if any(outdone) or (ledger.reward[rows] > worst[ledger.task[rows]]).any() else worst < 1
+    rescued = any(replay.reward > ledger.reward[row] and row in relapses for row, replay in entry.replays)
+    return None if rescued or (ledger.reward[rows] > worst[ledger.task[rows]]).any() else relapses
 
 
 def _saving(ledger: Ledger, survey: Survey, entry: Entry, rows: Ints) -> tuple[float, float]:
@@ -161,11 +162,9 @@ def _saving(ledger: Ledger, survey: Survey, entry: Entry, rows: Ints) -> tuple[f
 class _Replays:
     """What replays say. Tapes are drawn by stratum, and each stratum counts by its share of all rollouts."""
 
-    def __init__(
-        self, ledger: Ledger, survey: Survey, entry: Entry, share: Floats, solvable: Floats, focus: Floats
-    ) -> None:
-        self._ledger, self._survey = ledger, survey
-        self._share, self._solvable, self._focus = share, solvable, focus
+    def __init__(self, ledger: Ledger, survey: Survey, entry: Entry, share: Floats, solvable: Floats) -> None:
+        self._ledger, self._survey, self._entry, self._solvable = ledger, survey, entry, solvable
+        self._share = share
         pattern = ledger.patterns.get(entry.pattern)
         aimed = True if pattern is None else ledger.blame[pattern, : survey.size] > 0
         self._stratum = np.where(survey.reward >= ledger.pass_at, PASSED, np.where(aimed, AIMED_AT, OTHER))
@@ -190,12 +189,14 @@ class _Replays:
     def firing(self, posterior: Floats) -> float:
         return self._failing * self._on_failures + (1 - self._failing) * float((posterior * FIRING).sum())
 
-    def best(self, posterior: Floats, leverage: Floats, on_cost: float) -> list[tuple[float, int]]:
+    def best(self, posterior: Floats, leverage: Floats, on_cost: float, first: Ints | None) -> list[tuple[float, int]]:
         survey, ledger = self._survey, self._ledger
         uses = np.bincount(survey.task[self._used], minlength=len(self._solvable))
-        appeal = (self._focus * self._solvable / (1 + uses / 2))[survey.task] * survey.weight
+        appeal = (~self._entry.seen * self._solvable / (1 + uses / 2))[survey.task] * survey.weight
         appeal *= 1.3 - np.abs(survey.usual - survey.reward)
         appeal *= np.where(self._stratum == AIMED_AT, self._share[survey.task], 1)
+        if first is not None:
+            appeal[first] *= 10
         appeal[self._used] = 0
         appeal[survey.weight < 0.25] = 0
         picks = []

@@ -29,20 +29,22 @@ class Auction:
 
     def advance(self) -> None:
         self._settle(final=False)
-        if self._ledger.full and not self._ledger.proposing:
-            self.close()
-            self._ledger = next_era(self._bench, self._ledger)
-            self._study = Study(self._ledger, self._study.objective, int(self._study.rng.integers(2**32)))
+        if self._ledger.full and not self._ledger.proposing and not self._study.untried:
+            self._end_era()
         self._ledger.left = self._bench.left()
 
     def ask(self) -> Job | None:
         if job := self._strategy.ask(self._study):
             self._ledger.pending.append(job)
-        elif self._held:
+            return job
+        if self._held:
             self._take_in()
-            self.advance()
-            return self.ask()
-        return job
+        elif self._ledger.full and not self._ledger.pending:
+            self._end_era()
+        else:
+            return None
+        self.advance()
+        return self.ask()
 
     def tell(self, job: Job, result: Done | None) -> None:
         self._held.append((job, result))
@@ -54,6 +56,11 @@ class Auction:
         self._take_in()
         self._settle(final=True)
         return self._ledger.incumbent
+
+    def _end_era(self) -> None:
+        self.close()
+        self._ledger = next_era(self._bench, self._ledger)
+        self._study = Study(self._ledger, self._study.objective, int(self._study.rng.integers(2**32)))
 
     def _take_in(self) -> None:
         for job, result in self._held:

@@ -1,4 +1,4 @@
-"""A long search goes in eras, so that neither its work for each rollout nor a resume grows with its length.
+"""A long search goes in eras, so that its work for each rollout does not grow with its length.
 
 Each era searches on from the edits that were kept before it. It reads none of the earlier tapes, which show an older
 agent.

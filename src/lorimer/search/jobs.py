@@ -63,9 +63,9 @@ class Probe:
 
     @staticmethod
     def subject_of(note: Note) -> tuple[str, int]:
-        """The edit and the tape of a probe that `of_edit` made."""
+        """The edit and the tape of a probe that `of_edit` made. Any other names no edit."""
         edit, _, tape = note.purpose.rpartition(" on ")
-        return edit, int(tape)
+        return (edit, int(tape)) if tape.isdecimal() else ("", 0)
 
     @property
     def task(self) -> str:

@@ -10,13 +10,11 @@ from lorimer.search.assess import Belief
 from lorimer.search.jobs import Offer, Probe, Run
 from lorimer.search.ledger import Entry
 from lorimer.search.slates import Slates
-from lorimer.search.study import Study
+from lorimer.search.study import FEWEST, Study
 from lorimer.stats.effects import Floats
 
 INERT_AFTER = 14
 """Replays without a fork, after which an edit is taken never to fire."""
-FEWEST = 3
-"""The rollouts before which no edit is kept."""
 LONG_RACE = 60
 """Rollouts after which one more counts half: doubt that has lasted so long is seldom of the kind that they remove."""
 SETTLED = 2e-6

@@ -75,8 +75,7 @@ def search(
                 continue
         if not running:
             return searcher.close()
-        ending = running < jobs and bench.left() < 2 * _DREGS
-        if ending and running <= _DISPENSABLE * paid and not bench.one_proposal_at_a_time:
+        if not affordable and running <= _DISPENSABLE * paid and not bench.one_proposal_at_a_time:
             job, result = _hurried(bench, results, last_start + _PATIENCE * jobs * (last_start - began) / paid)
         else:
             job, result = results.get()

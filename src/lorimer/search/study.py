@@ -25,6 +25,8 @@ HELPS, CLASHES = 0.35, 0.11
 """Before any evidence: the chance that an edit helps, and that two that fork at once clash."""
 HARMS_EARLY, HARMS_LATE, HARMS_STOCK = 0.16, 0.06, 0.1
 """The chance that an edit that helps also harms: one that touches every rollout, one that forks late, a library's."""
+FEWEST = 3
+"""The rollouts before which no edit is kept."""
 SHORT_RACE = 7
 """The rollouts that it takes to learn anything of an edit."""
 ROOM = 400_000
@@ -151,6 +153,12 @@ class Study:
             return False
         racing = sum(entry.fate == "racing" for entry in ledger.live.values())
         return ledger.left < (len(runs) + SHORT_RACE * (coming + racing)) * ledger.price("fresh")
+
+    @property
+    def untried(self) -> bool:
+        """Whether an edit that may be worth keeping has yet to have the rollouts that this takes."""
+        racing = (self.beliefs.get(edit) for edit, entry in self.ledger.live.items() if entry.fate == "racing")
+        return any(belief is None or (belief.trials < FEWEST and belief.worth > 0) for belief in racing)
 
     @property
     def perfect(self) -> bool:

@@ -79,12 +79,16 @@ def gain_interval(differences: ArrayLike, error: float = error_rate(), *, pairs:
     """
     values = np.asarray(differences, dtype=float)
     mean, low, high = interval(values, error, pairs=pairs)
-    flips = values - np.median(values, axis=-1, keepdims=True).round()  # Where most tasks flip, the rest are the few.
-    breaks, fixes = ((np.maximum(side, 0) ** 2).sum(axis=-1) for side in (-flips, flips))
-    lowest = np.clip(mean - unseen_share(breaks, values.shape[-1], error), -1, low)
-    highest = np.clip(mean + unseen_share(fixes, values.shape[-1], error), high, 1)
-    low, high = np.where((low > 0) == (lowest > 0), lowest, low), np.where((high < 0) == (highest < 0), highest, high)
-    return Interval(mean, low, high)
+    # Where most tasks flip outright, the few are those that do not.
+    usual = np.asarray(np.trunc(np.median(values, axis=-1)))
+
+    def widened(end: Floats, sign: int) -> Floats:
+        """As a lower end. With a sign of -1, that is the upper end of the opposite change."""
+        few = (np.maximum(sign * (usual[..., None] - values), 0) ** 2).sum(axis=-1)
+        exact = np.clip(sign * mean - unseen_share(few, values.shape[-1], error), -1, end)
+        return np.where((end <= 0) | ((sign * usual > 0) & (exact > 0)), exact, end)
+
+    return Interval(mean, widened(low, 1), -widened(-high, -1))
 
 
 def plain_z(changes: Iterable[tuple[str, float]]) -> float:
