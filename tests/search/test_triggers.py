@@ -10,7 +10,7 @@ import lorimer
 from lorimer import Agent, Finding, Proposal, Reply, Task, Usage
 from lorimer.errors import InfrastructureError
 from lorimer.run import bench
-from lorimer.search import ledger
+from lorimer.search import ledger, triggers
 from tests.search.rounds.ward import Ward, cure, edit, fixed
 
 
@@ -119,3 +119,17 @@ def test_copies_of_a_flaky_cure_get_no_credit_from_tapes_that_are_older_than_it(
     counts = [kept(seed) for seed in range(5)]
     assert min(counts) == 1
     assert sum(counts) < 10
+
+
+def test_a_resumed_search_does_not_probe_an_edit_whose_race_has_begun(project, monkeypatch):
+    def stop_in_the_race(event):
+        if isinstance(event, lorimer.Rollout) and event.purpose == "replay":
+            raise KeyboardInterrupt
+
+    ward = astray(fixes=["limp"])
+    options = {"max_rollouts": 200, "test_share": 0, "jobs": 1, "out": "run", **ward.parts}
+    with pytest.raises(KeyboardInterrupt):
+        lorimer.optimize(ward.agent, ward.tasks, on_event=stop_in_the_race, **options)
+    monkeypatch.setattr(triggers, "_best", lambda *_: 0)  # As if there were more to learn.
+    assert fixed(lorimer.resume("run", agent=ward.agent, on_event=ward.events.append, **ward.parts)) == {"limp"}
+    assert not ward.notes("probe")

@@ -18,6 +18,8 @@ FIRST = 2.0
 HEAD_START = 16
 CROWD = 20
 """Free proposals are gathered until so many edits are racing, since a slate measures them all at once."""
+BACKLOG = 50
+"""While so many edits are in a race, any measuring comes before one more proposal."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class WorthiestPattern:
         maybe_free = ledger.count["free proposal"] > 0 or not ledger.count["proposal"]
         # Free edits can be made of successes, so new successes are worth one more request.
         restocked = ledger.count["free proposal"] > 0 and ledger.stock > ledger.stock_when_asked and not running
+        in_race = sum(edit in study.beliefs for edit in racing)
         offers, situation, stretched = [], ledger.situation, study.stretched
         for pattern, loss in losses.items():
             if ledger.exhausted.get(pattern) == situation:
@@ -57,7 +60,7 @@ class WorthiestPattern:
             if free or restocked:
                 offers.append(Offer(FIRST + rate, pattern))
             elif not stretched:
-                offers.append(Offer(rate, pattern))
+                offers.append(Offer(rate * (in_race < BACKLOG), pattern))
         ranked = sorted(offers, key=lambda offer: -offer.rate)
         return next((offer for offer in ranked if not self._seems_cured(study, offer.subject)), None)
 

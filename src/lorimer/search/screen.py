@@ -26,9 +26,15 @@ def screen(ledger: Ledger, survey: Survey, entry: Entry) -> Screen:
     if not entry.evidence:
         return Screen("passed")
     tried = _on_evidence(ledger, survey, entry)
+    # A resumed search screens its edits again, and by now the tasks may look otherwise.
+    raced = entry.replays or any(ledger.tapes[row].purpose != "screen" for row in entry.rows)
+    if entry.fate == "kept" or (raced and tried.state == "open"):
+        tried = Screen("passed")
+    elif raced and tried.state != "passed":
+        tried = Screen("passed", ASTRAY)
     if tried.state == "open" or entry.early:
         return tried
-    trigger = trigger_of(ledger, survey, entry, go_on=entry.fate == "racing" and ledger.can_probe)
+    trigger = trigger_of(ledger, survey, entry, go_on=entry.fate == "racing" and not raced and ledger.can_probe)
     if trigger.probe is not None:
         return Screen("open", trigger=trigger)
     if tried.state != "passed" and trigger.pattern not in (None, entry.edit.pattern):

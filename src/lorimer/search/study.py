@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -58,7 +58,8 @@ class Study:
         self._reviewed = 0
         self._discarded: dict[str, None] = {}
         self._forgotten: set[str] = set()
-        self._forgotten_of: Counter[str] = Counter()
+        self._helps: dict[str, float] = {}
+        """Of each belief, also once it is forgotten."""
         self._no_shift, self._no_tries = np.zeros((4, len(ledger.tasks))), np.zeros_like(ledger.tries)
 
     def tell(self, record: Record, price: float = 0.0) -> None:
@@ -181,7 +182,6 @@ class Study:
             for known in self._discarded, self.beliefs, self.changed:
                 known.pop(edit, None)
             self._forgotten.add(edit)
-            self._forgotten_of[entry.edit.proposer] += 1
             entry.tries, self._shifts[edit] = self._no_tries, self._no_shift
 
     def _is_near(self, edit: str, decision: Decision) -> bool:
@@ -207,16 +207,12 @@ class Study:
             self._rates = counts / counts.sum()
         self.pass_rate = 1 - float(self._rates @ effects.FAILURE_RATES)
         self._survey = None
-        entries, beliefs = self.ledger.entries, self.beliefs
-        helped = sum(belief.helps for edit, belief in beliefs.items() if entries[edit].paid)
+        helped = sum(helps for edit, helps in self._helps.items() if self.ledger.entries[edit].paid)
         self.hit_rate = (helped + 1.3) / (self.ledger.count["proposal"] + 8)
         self._stale.update(dict.fromkeys(edits))
 
     def _screen(self, entry: Entry) -> Screen:
-        if self.objective.thrifty:
-            return Screen("passed")
-        found = screen(self.ledger, self.survey, entry)
-        return Screen("passed", trigger=found.trigger) if entry.fate == "kept" else found
+        return Screen("passed") if self.objective.thrifty else screen(self.ledger, self.survey, entry)
 
     def _assess(self, entry: Entry) -> None:
         if entry.rows or entry.fate == "kept":
@@ -225,17 +221,18 @@ class Study:
         else:
             survey = self.survey
         belief = self.beliefs[entry.edit.id] = assess(self.ledger, survey, entry, self._prior(entry), self.objective)
+        self._helps[entry.edit.id] = belief.helps
         self._set_shift(entry, belief)
 
     def _prior(self, entry: Entry) -> Floats:
         """Learned from the other edits of the same proposer that fork alike, since their screens were as strict."""
         entries, edit = self.ledger.entries, entry.edit
         peers = [
-            belief.helps
-            for peer, belief in self.beliefs.items()
+            helps
+            for peer, helps in self._helps.items()
             if peer != edit.id and entries[peer].edit.proposer == edit.proposer and entries[peer].early == entry.early
         ]
-        helps = (sum(peers) + 15 * HELPS) / (len(peers) + self._forgotten_of[edit.proposer] + 15)
+        helps = (sum(peers) + 15 * HELPS) / (len(peers) + 15)
         odds = helps / (1 - helps) * self.screens[edit.id].discount * self.harmful(entry.pattern) ** 0.5
         if entry.fate == "kept":
             odds *= 8  # The rollouts that it was kept on lose weight as the incumbent moves on.
