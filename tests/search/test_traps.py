@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from search.clinic import Clinic, Remedy
 
-from lorimer.records import Rollout, Usage
+from lorimer.records import Decision, Rollout, Usage
 from lorimer.search import STRATEGIES, search
 from lorimer.search.ledger import Ledger
 from lorimer.search.objectives import OBJECTIVES
@@ -62,6 +62,22 @@ def test_passing_on_its_own_evidence_changes_nothing_that_is_believed_of_an_edit
     assert abs(beliefs[1].effect - beliefs[0].effect) < 1e-3
 
 
+def test_a_kept_edit_is_not_doubted_for_tasks_that_were_never_run_without_it():
+    effects = []
+    for seed in range(3):
+        clinic = Clinic([Remedy("advice", boosts={"finish": 1.5})], 10_000, seed, tasks=1500, **COINS)
+        child = clinic.seed.plus(clinic.propose(clinic.seed, "finish", [], []).edit)
+        for task in clinic.tasks[:100]:
+            clinic.run(clinic.seed, task.id, None, "tape")
+        clinic.decide(Decision("advice", "kept", "it helps"))
+        for task in clinic.tasks:
+            clinic.run(child, task.id, None, "tape")
+        study = studied(clinic)
+        study.refit()
+        effects.append(study.beliefs["advice"].effect)
+    assert min(effects) > 0.05
+
+
 def test_a_tapes_own_result_is_not_in_its_weight():
     usual = []
     for skill in (20.0, -20.0):
@@ -76,7 +92,7 @@ def test_a_tapes_own_result_is_not_in_its_weight():
 
 def test_an_unlucky_pool_is_measured_again_and_credits_no_placebo():
     naive, believed = [], []
-    for seed in range(5):
+    for seed in range(40):
         clinic = Clinic(
             [placebo(f"late{i}") for i in range(3)] + [Remedy(f"early{i}") for i in range(3)], 400, seed, **COINS
         )

@@ -66,7 +66,9 @@ def assess(ledger: Ledger, survey: Survey, entry: Entry, prior: Floats, objectiv
     surplus = -survey.tally.trials
     if len(rows):
         tally = survey.tally_of(rows)
-        tried = np.flatnonzero(tally.trials > 0.01)
+        # In a large suite most tasks were never run without a kept edit, and say nothing of it.
+        compared = survey.tally.trials > (0.1 if entry.fate == "kept" else 0)
+        tried, rows = np.flatnonzero((tally.trials > 0.01) & compared), rows[compared[ledger.task[rows]]]
         log, helped[:, :, tried] = effects.fresh_likelihood(survey.rates[tried], tally.at(tried), before[:, tried])
         surplus = surplus + tally.trials
     expected = effects.fresh_reward(survey.rates, helped)

@@ -200,16 +200,20 @@ class Study:
 
     def _review(self, edits: Iterable[str]) -> None:
         self._reviewed = len(self.ledger.tapes)
-        tally = self.survey.tally
-        tally = tally.at(np.flatnonzero(tally.trials > 0.1))
-        for _ in range(4):
-            counts = effects.failure_rates(tally, self._rates).sum(axis=0) + 6 * USUAL_RATES
-            self._rates = counts / counts.sum()
+        self._rates = self._fitted(self.survey)
         self.pass_rate = 1 - float(self._rates @ effects.FAILURE_RATES)
         self._survey = None
         helped = sum(helps for edit, helps in self._helps.items() if self.ledger.entries[edit].paid)
         self.hit_rate = (helped + 1.3) / (self.ledger.count["proposal"] + 8)
         self._stale.update(dict.fromkeys(edits))
+
+    def _fitted(self, survey: Survey) -> Floats:
+        """How failure rates are spread over tasks."""
+        rates, tally = self._rates, survey.tally.at(np.flatnonzero(survey.tally.trials > 0.1))
+        for _ in range(4):
+            counts = effects.failure_rates(tally, rates).sum(axis=0) + 6 * USUAL_RATES
+            rates = counts / counts.sum()
+        return rates
 
     def _screen(self, entry: Entry) -> Screen:
         return Screen("passed") if self.objective.thrifty else screen(self.ledger, self.survey, entry)
@@ -218,6 +222,9 @@ class Study:
         if entry.rows or entry.fate == "kept":
             self._set_shift(entry, None)
             survey = Survey(self.ledger, self._shift, self._rates, entry)
+            if entry.fate == "kept":
+                # The incumbent's rates hide what the edit adds, and those from before it credit it with any drift.
+                survey = Survey(self.ledger, self._shift, (self._rates + self._fitted(survey)) / 2, entry)
         else:
             survey = self.survey
         belief = self.beliefs[entry.edit.id] = assess(self.ledger, survey, entry, self._prior(entry), self.objective)
