@@ -82,6 +82,13 @@ def test_the_exact_bounds_change_no_proof_of_a_gain_or_a_loss(values):
     assert -1 <= bounded.low <= plain.low <= plain.high <= bounded.high <= 1
 
 
+@pytest.mark.parametrize(("units", "breaks"), [(30, 0.07), (60, 0.035), (100, 0.021)])
+def test_the_interval_allows_for_a_few_breaks_among_many_fixes(units, breaks):
+    broken = np.arange(units + 1)
+    _, low, high = gain_interval(np.where(np.arange(units) < broken[:, None], -1, 1))
+    assert binom.pmf(broken, units, breaks) @ ((low <= 1 - 2 * breaks) & (1 - 2 * breaks <= high)) >= 0.93
+
+
 def test_a_larger_even_gain_has_no_lower_bound_nearer_to_zero():
     lows = gain_interval(np.linspace(-0.99, 0.99, 400)[:, None] * np.ones(30)).low
     assert (np.diff(lows) >= 0).all()

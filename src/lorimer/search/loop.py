@@ -75,7 +75,8 @@ def search(
                 continue
         if not running:
             return searcher.close()
-        if not affordable and running <= _DISPENSABLE * paid and not bench.one_proposal_at_a_time:
+        ending = not affordable or (running < jobs and bench.left() < _DREGS)
+        if ending and running <= _DISPENSABLE * paid and not bench.one_proposal_at_a_time:
             job, result = _hurried(bench, results, last_start + _PATIENCE * jobs * (last_start - began) / paid)
         else:
             job, result = results.get()

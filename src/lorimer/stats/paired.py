@@ -85,7 +85,9 @@ def gain_interval(differences: ArrayLike, error: float = error_rate(), *, pairs:
     def widened(end: Floats, sign: int) -> Floats:
         """As a lower end. With a sign of -1, that is the upper end of the opposite change."""
         few = (np.maximum(sign * (usual[..., None] - values), 0) ** 2).sum(axis=-1)
-        exact = np.clip(sign * mean - unseen_share(few, values.shape[-1], error), -1, end)
+        # Among units that are fixed, one that breaks lies twice as far down.
+        once, twice = (size * unseen_share(few / size**2, values.shape[-1], error) for size in (1, 2))
+        exact = np.clip(sign * mean - np.where(sign * usual > 0, np.maximum(once, twice), once), -1, end)
         return np.where((end <= 0) | ((sign * usual > 0) & (exact > 0)), exact, end)
 
     return Interval(mean, widened(low, 1), -widened(-high, -1))
